@@ -1,0 +1,16 @@
+"""Interchangeable LSTM implementations, with and without LayerNorm, and a suite that compares them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lstmbench.model import LSTM, LSTMCell
+
+__all__ = ["LSTM", "LSTMCell"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line and the report never load torch.
+    if name in __all__:
+        return getattr(import_module("lstmbench.model"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

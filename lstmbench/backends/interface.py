@@ -1,0 +1,48 @@
+"""What a backend is: a function over plain tensors, and the reason why it cannot run a call."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lstmbench.kernels.weights import Weights
+
+# The output, the final h and the final c.
+Result = tuple[Tensor, Tensor, Tensor]
+
+# One layer, first step to last: (x, batch_sizes, h [B, R], c [B, H], weights), all of one dtype.
+# x and batch_sizes are as in `Call`, and the output is laid out like x. Tensors may have any strides.
+Layer = Callable[[Tensor, Tensor | None, Tensor, Tensor, Weights], Result]
+
+
+class Call(NamedTuple):
+    """One call of a whole stack of L layers in D directions. Shapes have been checked."""
+
+    x: Tensor  # [T, B, I]; packed, [tokens, I]
+    batch_sizes: Tensor | None  # packed: the rows in each step, never growing; int64, on the CPU
+    h: Tensor  # [L * D, B, R]
+    c: Tensor  # [L * D, B, H]
+    weights: list[Weights]  # L * D, each layer's reverse direction after its forward one
+    bidirectional: bool
+    dropout: float
+    training: bool
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The dtype to compute in: the weights', unless autocast lowers it."""
+        device, dtype = self.x.device.type, self.weights[0].weight_ih.dtype
+        return torch.get_autocast_dtype(device) if autocasts(device, dtype) else dtype
+
+
+def autocasts(device: str, dtype: torch.dtype) -> bool:
+    available = torch.amp.is_autocast_available(device)
+    return available and torch.is_autocast_enabled(device) and dtype != torch.float64
+
+
+class Backend(NamedTuple):
+    run: Callable[[Call], Result]
+    # Ends the sentence "backend 'name' ...", or is None when the backend can run the call.
+    refusal: Callable[[Call], str | None] = lambda call: None
+    # Names what really runs, for backends that choose between kernels. It may run the call.
+    kernel: Callable[[Call], str] = lambda call: ""

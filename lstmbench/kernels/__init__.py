@@ -1,0 +1,1 @@
+"""Fused LSTM layers over plain tensors."""

@@ -1,0 +1,183 @@
+"""The stacked LSTM: sole owner of the parameters, which it hands to a backend on each call."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from lstmbench import backends
+from lstmbench.backends.interface import Call
+from lstmbench.model import labml
+from lstmbench.model.checks import check_sizes, check_tensor
+from lstmbench.model.parameters import add_weights, get_weights, reset_weights
+
+State = tuple[Tensor, Tensor]
+
+
+class LSTM(nn.Module):
+    """Built and called as `nn.LSTM` is, with optional LayerNorm and a choice of backend."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        layer_norm: bool = False,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__()
+        check_sizes(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
+        if not 0 <= dropout <= 1:
+            raise ValueError(f"dropout must be between 0 and 1, got {dropout}")
+        if not 0 <= proj_size < hidden_size:
+            raise ValueError(f"proj_size must be at least 0 and less than hidden_size, got {proj_size}")
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
+        self.bidirectional, self.proj_size, self.layer_norm = bidirectional, proj_size, layer_norm
+        self.backend = backend
+
+        directions = ("", "_reverse") if bidirectional else ("",)
+        self._suffixes = [f"_l{layer}{direction}" for layer in range(num_layers) for direction in directions]
+        for index, suffix in enumerate(self._suffixes):
+            width = input_size if index < len(directions) else (proj_size or hidden_size) * len(directions)
+            add_weights(
+                self,
+                suffix,
+                width,
+                hidden_size,
+                layer_norm=layer_norm,
+                bias=bias,
+                proj_size=proj_size,
+                device=device,
+                dtype=dtype,
+            )
+        self.flatten_parameters()
+        self.reset_parameters()
+
+    @classmethod
+    def from_labml(cls, state_dict: Mapping[str, Tensor], backend: str = "auto") -> Self:
+        """A copy of a labml.ai LSTM, with LayerNorm if its `state_dict` has it."""
+        layers = labml.convert(state_dict)
+        first = layers[0]["weight_ih"]
+        model = cls(
+            first.shape[1],
+            first.shape[0] // 4,
+            len(layers),
+            device=first.device,
+            dtype=first.dtype,
+            layer_norm="gate_gain" in layers[0],
+            backend=backend,
+        )
+        model.load_state_dict(
+            {f"{name}_l{n}": w for n, each in enumerate(layers) for name, w in each.items()}
+        )
+        return model
+
+    @property
+    def backend(self) -> str:
+        """May be changed at any time: backends own no parameters."""
+        return self._backend
+
+    @backend.setter
+    def backend(self, name: str) -> None:
+        backends.check_name(name)
+        self._backend = name
+
+    def forward(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[Any, State]:
+        call = self._call(input, hx)
+        y, h, c = backends.load(backends.resolve(self.backend, call)).run(call)
+        if isinstance(input, PackedSequence):
+            return PackedSequence(y, *input[1:]), _reorder((h, c), input.unsorted_indices)
+        if input.dim() == 2:
+            return y.squeeze(1), (h.squeeze(1), c.squeeze(1))
+        return y.transpose(0, 1) if self.batch_first else y, (h, c)
+
+    def explain(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[str, str]:
+        """The backend that takes this call and, where it has several, its kernel: ("native", "cuDNN")."""
+        call = self._call(input, hx)
+        name = backends.resolve(self.backend, call)
+        return name, backends.load(name).kernel(call)
+
+    def reset_parameters(self) -> None:
+        for suffix in self._suffixes:
+            reset_weights(get_weights(self, suffix), self.hidden_size)
+
+    def flatten_parameters(self) -> None:
+        """Moves the weights into the one buffer that cuDNN wants, so that it need not copy them each call."""
+        groups = [get_weights(self, suffix).of_nn_lstm() for suffix in self._suffixes]
+        flat = [tensor for group in groups for tensor in group]
+        if (
+            self.layer_norm
+            or not (torch.backends.cudnn.is_available() and torch._use_cudnn_rnn_flatten_weight())
+            or not all(isinstance(w, nn.Parameter) and w.is_cuda and w.dtype == flat[0].dtype for w in flat)
+            or len({w.data_ptr() for w in flat}) < len(flat)  # tied weights cannot lie in two places
+        ):
+            return
+        from torch.backends.cudnn import rnn
+
+        sizes = (self.hidden_size, self.proj_size, self.num_layers, self.batch_first, self.bidirectional)
+        with torch.cuda.device_of(flat[0]), torch.no_grad():
+            torch._cudnn_rnn_flatten_weight(
+                flat, len(groups[0]), self.input_size, rnn.get_cudnn_mode("LSTM"), *sizes
+            )
+
+    def extra_repr(self) -> str:
+        defaults = {"num_layers": 1, "bias": True, "batch_first": False, "dropout": 0.0}
+        defaults |= {"bidirectional": False, "proj_size": 0, "layer_norm": False}
+        changed = [
+            f"{k}={getattr(self, k)}" for k, default in defaults.items() if getattr(self, k) != default
+        ]
+        return ", ".join([f"{self.input_size}, {self.hidden_size}", *changed, f"backend={self.backend!r}"])
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        super()._apply(fn, recurse)
+        self.flatten_parameters()
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.flatten_parameters()  # `deepcopy` gives each parameter a buffer of its own
+
+    def _call(self, input: Tensor | PackedSequence, hx: State | None) -> Call:
+        """Checks any of `nn.LSTM`'s call forms, and brings it to the one that backends take."""
+        weights = [get_weights(self, suffix) for suffix in self._suffixes]
+        like = weights[0].weight_ih
+        if isinstance(input, PackedSequence):
+            given, batch_sizes, order = input.data, input.batch_sizes, input.sorted_indices
+            x, batch, unbatched = given, int(batch_sizes[0]), False
+            check_tensor("packed input", given, (int(batch_sizes.sum()), self.input_size), like)
+        else:
+            if input.dim() not in (2, 3):
+                raise ValueError(f"expected input with 2 or 3 dimensions, got shape {tuple(input.shape)}")
+            check_tensor("input", input, (*input.shape[:-1], self.input_size), like)
+            batch_sizes, order, unbatched = None, None, input.dim() == 2
+            x = input.unsqueeze(1) if unbatched else input.transpose(0, 1) if self.batch_first else input
+            batch = x.shape[1]
+            if len(x) == 0:
+                raise RuntimeError("expected a sequence of at least one step")
+
+        widths = (self.proj_size or self.hidden_size, self.hidden_size)
+        if hx is None:
+            h, c = (x.new_zeros(len(weights), batch, width) for width in widths)
+        else:
+            if isinstance(hx, Tensor) or len(hx) != 2:
+                raise TypeError("expected the state as a pair of tensors, (h, c)")
+            rows = () if unbatched else (batch,)
+            for name, state, width in zip("hc", hx, widths, strict=True):
+                check_tensor(name, state, (len(weights), *rows, width), like)
+            h, c = (hx[0].unsqueeze(1), hx[1].unsqueeze(1)) if unbatched else _reorder(hx, order)
+        return Call(x, batch_sizes, h, c, weights, self.bidirectional, self.dropout, self.training)
+
+
+def _reorder(state: State, rows: Tensor | None) -> State:
+    return state if rows is None else (state[0].index_select(1, rows), state[1].index_select(1, rows))

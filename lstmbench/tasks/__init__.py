@@ -1,0 +1,1 @@
+"""Training under Lightning. `settings`, `text` and `study` load no torch: fits run in child processes."""

@@ -1,0 +1,15 @@
+"""The one error that the command line turns into a single line and exit code 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(ValueError):
+    """Bad usage or input. The message says what is wrong and, where it can, what to do."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> UsageError:
+    names = list(valid)
+    nearest = get_close_matches(str(name).lower(), names, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return UsageError(f"unknown {kind} {name!r}; {hint}")

@@ -1,0 +1,132 @@
+"""A speed case, and the record of what was measured for it."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, NamedTuple, Self
+
+from lstmbench.results.statistics import Estimate, median, median_interval, ratio_interval
+
+Mode = Literal["infer", "train"]
+Dtype = Literal["float32", "tf32", "bfloat16", "float16"]
+Status = Literal["ok", "unsupported", "mismatch", "oom", "timeout", "error"]
+
+# These make a run exit with 1. `unsupported` and `oom` are answers, not faults.
+FAILURES = ("mismatch", "timeout", "error")
+
+
+class Shape(NamedTuple):
+    seq_len: int
+    batch: int
+    input_size: int
+    hidden_size: int
+    layers: int = 1
+
+    def __str__(self) -> str:
+        text = f"T={self.seq_len} B={self.batch} H={self.hidden_size}"
+        text += f" I={self.input_size}" if self.input_size != self.hidden_size else ""
+        return text + (f" L={self.layers}" if self.layers > 1 else "")
+
+
+class Group(NamedTuple):
+    """Cases that share these take turns on the machine, so their times can be compared."""
+
+    shape: Shape
+    mode: Mode
+    dtype: Dtype
+
+    def __str__(self) -> str:
+        return f"{self.mode} {self.shape} {self.dtype}"
+
+
+@dataclass(frozen=True)
+class Case:
+    backend: str
+    layer_norm: bool
+    mode: Mode
+    seq_len: int
+    batch: int
+    input_size: int
+    hidden_size: int
+    layers: int
+    dtype: Dtype
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.seq_len, self.batch, self.input_size, self.hidden_size, self.layers)
+
+    @property
+    def group(self) -> Group:
+        return Group(self.shape, self.mode, self.dtype)
+
+    @property
+    def flops(self) -> int:
+        """Operations in the matrix products. Backward does each product twice more."""
+        widths = self.input_size + (2 * self.layers - 1) * self.hidden_size
+        return 8 * self.seq_len * self.batch * self.hidden_size * widths * (3 if self.mode == "train" else 1)
+
+    def __str__(self) -> str:
+        return f"{self.backend} {'LayerNorm' if self.layer_norm else 'plain'} {self.group}"
+
+
+@dataclass
+class SpeedRecord:
+    """Only a record whose status is `ok` has a time, and so only such a record can be ranked."""
+
+    case: Case
+    status: Status = "ok"
+    reason: str = ""
+    kernel: str = ""  # what really ran, where a backend has a choice: cuDNN, oneDNN or ATen
+    peak_bytes: int | None = None
+    # Relative L2 error against float64 of the tensor that came nearest its tolerance, and that tolerance.
+    error: float | None = None
+    tolerance: float | None = None
+    # What loading the backend and its first calls took, beyond as many steady calls.
+    startup_s: float | None = None
+    # "cold": it compiled. "warm": the disk cache had its code. "none": the backend has no disk cache.
+    startup_cache: str = ""
+    # True for a worker's first case. Only then is `startup_s` all that a new program pays:
+    # later cases reuse what earlier ones loaded and compiled.
+    startup_fresh: bool = False
+    startup_alone: bool = True  # False if other workers were starting up at the same time
+    fp32_precision: str = ""  # on CUDA, "ieee" or "tf32": for matmul and cuDNN alike
+    copies_weights: bool = False  # cuDNN warned that it copies the weights on each call
+    disturbance: str = ""  # other load or throttled clocks during timing; belongs beside the verdict
+    interleaved: bool = True  # False if it fitted in memory only when run alone
+    # Seconds of each timed call, turn by turn. Within a group, turns with one index were neighbours.
+    turns: list[list[float]] = field(default_factory=list)
+
+    @property
+    def turn_medians(self) -> list[float]:
+        return [median(turn) for turn in self.turns]
+
+    @property
+    def time(self) -> Estimate | None:
+        """Median seconds a call. The interval is over turns, since calls within one are not independent."""
+        return median_interval(self.turn_medians) if self.status == "ok" and self.turns else None
+
+    def to_json(self) -> dict[str, Any]:
+        flat = asdict(self)
+        return flat.pop("case") | flat
+
+    @classmethod
+    def from_json(cls, flat: dict[str, Any]) -> Self:
+        rest = dict(flat)
+        return cls(Case(**{each.name: rest.pop(each.name) for each in fields(Case)}), **rest)
+
+    def row(self) -> dict[str, Any]:
+        """The record's line of speed.csv."""
+        stored, case = self.to_json(), self.case
+        del stored["turns"]
+        seconds, low, high = self.time or (None, None, None)
+        outcome = {"status": self.status, "median_s": seconds, "low_s": low, "high_s": high}
+        rates = {
+            "tokens_per_s": seconds and case.seq_len * case.batch / seconds,
+            "gflops": seconds and case.flops / seconds / 1e9,
+            "rounds": sum(map(len, self.turns)),
+        }
+        return asdict(case) | outcome | rates | stored
+
+
+def time_ratio(a: SpeedRecord, b: SpeedRecord) -> Estimate:
+    """How many times as long `a` takes as `b`; both must be `ok`. See `statistics.is_tie`."""
+    paired = a.case.group == b.case.group and a.interleaved and b.interleaved
+    return ratio_interval(a.turn_medians, b.turn_medians, paired=paired)

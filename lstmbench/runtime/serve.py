@@ -1,0 +1,56 @@
+"""A worker's main loop: call what the parent names, and send back the result or the kind of failure."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Generator
+from multiprocessing.connection import Connection
+from pkgutil import resolve_name
+from typing import Any
+
+from lstmbench.backends import UnsupportedError
+from lstmbench.errors import UsageError
+
+# Only CUDA's caching allocator has an exception of its own; the other libraries say it in words.
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed", "allocation_failed", "bad_alloc")
+
+
+def classify(error: Exception) -> tuple[str, str]:
+    if isinstance(error, UnsupportedError):
+        return "unsupported", str(error)
+    if isinstance(error, UsageError):
+        return "usage", str(error)
+    exhausted = isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+    return "oom" if exhausted else "error", f"{type(error).__name__}: {error}"
+
+
+def _answer(connection: Connection, function: str, args: tuple[Any, ...]) -> Any:
+    result = resolve_name(function)(*args)
+    while isinstance(result, Generator):
+        try:
+            connection.send(("message", next(result)))
+        except StopIteration as stop:
+            return stop.value
+    return result
+
+
+def _die_with_parent() -> None:
+    os.read(0, 1)  # the parent never writes, so this returns when it is gone
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    connection = Connection(int(sys.argv.pop()))
+    os.set_inheritable(connection.fileno(), False)  # or a compiler's process would hide this one's death
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    while True:
+        request = connection.recv()
+        try:
+            connection.send(("result", _answer(connection, *request)))
+        except Exception as error:
+            connection.send(classify(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""`numba`: the fused CPU kernels."""
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+
+from lstmbench.backends.interface import Backend, Call
+from lstmbench.backends.stack import stacked
+from lstmbench.kernels.cpu.layer import layer
+
+_PLAIN = {Tensor, nn.Parameter, type(None)}
+
+
+def _refusal(call: Call) -> str | None:
+    if not call.x.is_cpu:
+        return f"needs CPU tensors, and the input is on {call.x.device.type}"
+    if (dtype := call.dtype) not in (torch.float32, torch.bfloat16):
+        return f"takes float32 and bfloat16, not {str(dtype).removeprefix('torch.')}"
+    if call.weights[0].weight_hr is not None:
+        return "has no projection (proj_size)"
+    if call.x.numel() == 0:
+        return "does not take an empty batch"
+    # The kernels work on raw memory, where nothing that watches or wraps torch's operators can follow.
+    if torch.jit.is_tracing():
+        return "cannot be traced; use backend='eager'"
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return "supports neither torch.func nor forward-mode derivatives; use backend='eager'"
+    for tensors in ((call.x, call.h, call.c), *call.weights):
+        if not _PLAIN.issuperset(map(type, tensors)):
+            return "takes no tensor subclasses, such as those of torch.export; use backend='eager'"
+    return None
+
+
+BACKEND = Backend(stacked(layer), _refusal)

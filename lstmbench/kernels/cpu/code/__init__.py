@@ -1,0 +1,1 @@
+"""The kernels, in Numba. Only the process that `library` starts to compile them imports this package."""

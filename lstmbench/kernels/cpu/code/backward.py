@@ -1,0 +1,87 @@
+"""The backward pass over time."""
+
+from lstmbench.kernels.cpu.code.cell import step_backward
+from lstmbench.kernels.cpu.code.parameters import accumulate, clear, load_vectors, store_gradients
+from lstmbench.kernels.cpu.code.products import Matrix, multiply, pack, parts
+from lstmbench.kernels.cpu.code.rows import first_token, read_token
+from lstmbench.kernels.cpu.code.settings import PANEL, function
+from lstmbench.kernels.cpu.code.team import (
+    Group,
+    Rows,
+    everyone,
+    live_rows,
+    load_state,
+    my_teams,
+    rows_of,
+    share,
+    store_state,
+    wait,
+)
+from lstmbench.kernels.cpu.jobs import VECTORS_END, Backward, Floats, Launch
+
+
+@function
+def _buffers(job: Backward, rank: int) -> tuple[Floats, Floats, Floats]:
+    """A thread's one-dimensional parameters, its scratch, and its sums of their gradients."""
+    vectors = job.workspace + (job.plan.thread_start + rank * job.plan.thread_size)
+    size = VECTORS_END * job.sizes.padded
+    return vectors, vectors + size, vectors + 2 * size
+
+
+@function
+def _run_rows(job: Backward, rank: int, team: Group, rows: Rows, own: Floats, packed_hh: Matrix) -> None:
+    steps, sizes, plan = job.steps, job.sizes, job.plan
+    hidden, padded, stride = sizes.hidden, sizes.padded, sizes.gate_stride
+    vectors, d_y, d_vectors = _buffers(job, rank)
+    scratch = d_y + padded
+    d_h, d_c = Matrix(own, plan.state_stride), Matrix(own + plan.c, plan.state_stride)
+    load_state(team, rows, hidden, d_h, job.d_h)
+    load_state(team, rows, hidden, d_c, job.d_c)
+    wait(team)
+
+    for t in range(steps.count - 1, -1, -1):
+        live, start = live_rows(steps, rows, t), first_token(steps, t)
+        if live == 0:
+            continue
+        new_cells = job.cells + (steps.batch + start) * padded
+        old_cells = job.cells + (steps.batch + first_token(steps, t - 1)) * padded if t else job.cells
+        first, last = share(team, live)
+        for r in range(first, last):
+            row = rows.first + r * rows.every
+            read_token(job.d_y, steps, t, row, 0, hidden, d_y, PANEL)
+            kept, my_d_z = job.gates + (start + row) * stride, job.d_z + (start + row) * stride
+            old_c, new_c = old_cells + row * padded, new_cells + row * padded
+            my_d_h, my_d_c = d_h.data + r * d_h.stride, d_c.data + r * d_c.stride
+            step_backward(sizes, vectors, d_vectors, scratch, kept, old_c, new_c, d_y, my_d_h, my_d_c, my_d_z)
+        wait(team)
+        d_z = Matrix(job.d_z + (start + rows.first) * stride, rows.every * stride)
+        first, last = share(team, parts(hidden, PANEL))
+        multiply(d_h, d_h, False, d_z, packed_hh, live, 4 * padded, first, last)  # d h = W_hᵀ d z
+        wait(team)
+
+    store_state(team, rows, hidden, d_h, job.d_h)
+    store_state(team, rows, hidden, d_c, job.d_c)
+
+
+@function
+def backward(launch: Launch, job: Backward) -> None:
+    sizes, plan = job.sizes, job.plan
+    threads = everyone(launch, plan.teams * plan.members)
+    if threads.rank >= threads.size:
+        return
+    vectors, _, d_vectors = _buffers(job, threads.rank)
+    load_vectors(sizes, job.vectors, vectors)
+    clear(sizes, d_vectors)
+    packed_hh = Matrix(job.workspace + plan.packed_hh, plan.hh_panel)
+    first, last = share(threads, 4 * sizes.padded)
+    pack(sizes, packed_hh, job.weight_hh, sizes.hidden, first, last)
+    wait(threads)
+    team, first, last = my_teams(threads, plan)
+    for number in range(first, last):
+        own = job.workspace + (plan.team_start + number * plan.team_size)
+        _run_rows(job, threads.rank, team, rows_of(job.steps, number, plan.teams), own, packed_hh)
+    wait(threads)
+    if threads.rank == 0:  # in a fixed order, so that the bits repeat
+        for rank in range(1, threads.size):
+            accumulate(d_vectors, _buffers(job, rank)[2], VECTORS_END * sizes.padded)
+        store_gradients(sizes, job.d_vectors, d_vectors)

@@ -1,0 +1,163 @@
+"""The cell's equations and their derivatives, for one batch row.
+
+`vectors` is a thread's padded copy of the one-dimensional parameters; `d_vectors` sums their gradients.
+"""
+
+from lstmbench.kernels.cpu.code.activations import sigmoid, tanh
+from lstmbench.kernels.cpu.code.settings import EPSILON, LANES, function
+from lstmbench.kernels.cpu.code.vector import (
+    Vector,
+    broadcast,
+    head,
+    join,
+    split,
+    sqrt,
+    store_first,
+    total,
+    zeros,
+)
+from lstmbench.kernels.cpu.jobs import BIAS, CELL_GAIN, CELL_SHIFT, GATE_GAIN, GATE_SHIFT, Floats, Sizes
+
+
+@function
+def by_gate(row: Floats, stride: int) -> Floats:
+    return join(row, row + stride, row + 2 * stride, row + 3 * stride)
+
+
+@function
+def gate_norm(vectors: Floats, padded: int) -> tuple[Floats, Floats]:
+    return by_gate(vectors + GATE_GAIN * padded, padded), by_gate(vectors + GATE_SHIFT * padded, padded)
+
+
+@function
+def cell_norm(vectors: Floats, padded: int) -> tuple[Floats, Floats]:
+    return vectors + CELL_GAIN * padded, vectors + CELL_SHIFT * padded
+
+
+@function
+def normalise(v: Floats, normal: Floats, hidden: int) -> Vector:
+    """normal = (v - mean) / sqrt(variance + eps). Returns that inverse deviation."""
+    share = 1 / hidden
+    sums = zeros(v)
+    for j in range(0, hidden, LANES):
+        sums += head(v[j], hidden - j)
+    mean = total(sums) * share
+    squares = zeros(v)
+    for j in range(0, hidden, LANES):
+        centred = head(v[j] - mean, hidden - j)
+        squares += centred * centred
+    inverse_deviation = 1.0 / sqrt(total(squares) * share + EPSILON)
+    for j in range(0, hidden, LANES):
+        normal[j] = (v[j] - mean) * inverse_deviation
+    return inverse_deviation
+
+
+@function
+def affine(sizes: Sizes, normal: Floats, norm: tuple[Floats, Floats], j: int) -> Vector:
+    """LN(v) = normal * gain + shift. Without LayerNorm, `normal` is v itself."""
+    gain, shift = norm
+    return normal[j] * gain[j] + shift[j] if sizes.layer_norm else normal[j]
+
+
+@function
+def layer_norm_backward(
+    d: Floats,
+    normal: Floats,
+    inverse_deviation: Vector,
+    gain: Floats,
+    d_norm: tuple[Floats, Floats],
+    hidden: int,
+) -> None:
+    """Turns `d` from the gradient of LN(v) into that of v, and adds to those of the gain and shift."""
+    d_gain, d_shift = d_norm
+    sums, projections = zeros(d), zeros(d)
+    for j in range(0, hidden, LANES):
+        d_out, value = d[j], normal[j]
+        d_gain[j] += d_out * value
+        d_shift[j] += d_out
+        d_normal = head(d_out * gain[j], hidden - j)
+        sums += d_normal
+        projections += d_normal * head(value, hidden - j)
+        d[j] = d_normal
+    share = 1 / hidden
+    mean, projection = total(sums) * share, total(projections) * share
+    for j in range(0, hidden, LANES):
+        d[j] = (d[j] - mean - normal[j] * projection) * inverse_deviation
+
+
+@function
+def step(sizes: Sizes, vectors: Floats, z: Floats, kept: Floats, c: Floats, h: Floats) -> None:
+    """Advances c and h, given z = W_x x + W_h h + b. `kept`, which may be z, gets what `step_backward` needs."""
+    hidden, padded = sizes.hidden, sizes.padded
+    raw, gates = by_gate(z, padded), by_gate(kept, padded)
+    if sizes.layer_norm:
+        store_first(by_gate(kept + 4 * padded, 1), normalise(raw, gates, hidden))
+    source = gates if sizes.layer_norm else raw
+    for j in range(0, hidden, LANES):
+        i, f, g, _ = split(affine(sizes, source, gate_norm(vectors, padded), j))
+        if not sizes.layer_norm:
+            gates[j] = raw[j]
+        # c' = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        c[j] = sigmoid(f) * c[j] + sigmoid(i) * tanh(g)
+    exposed = c
+    if sizes.layer_norm:
+        exposed = h
+        normalise(c, exposed, hidden)
+    for j in range(0, hidden, LANES):
+        o = split(affine(sizes, source, gate_norm(vectors, padded), j))[3]
+        # h' = sigmoid(o) * tanh(LN_c(c'))
+        h[j] = sigmoid(o) * tanh(affine(sizes, exposed, cell_norm(vectors, padded), j))
+
+
+@function
+def step_backward(
+    sizes: Sizes,
+    vectors: Floats,
+    d_vectors: Floats,
+    scratch: Floats,
+    kept: Floats,
+    old_c: Floats,
+    new_c: Floats,
+    d_y: Floats,
+    d_h: Floats,
+    d_c: Floats,
+    d_z: Floats,
+) -> None:
+    """Writes d z, which may replace `kept`, and takes `d_c` one step back. h' has the gradient d y + d h."""
+    hidden, padded = sizes.hidden, sizes.padded
+    gates, d_gates = by_gate(kept, padded), by_gate(scratch, padded)
+    d_i, d_f, d_g, d_o = split(d_gates)
+    exposed, d_exposed, inverse_deviation = new_c, scratch + 4 * padded, zeros(new_c)
+    if sizes.layer_norm:
+        exposed = scratch + 5 * padded
+        inverse_deviation = normalise(new_c, exposed, hidden)
+
+    # Through h' = sigmoid(o) * tanh(LN_c(c'))
+    for j in range(0, hidden, LANES):
+        o = sigmoid(split(affine(sizes, gates, gate_norm(vectors, padded), j))[3])
+        squashed = tanh(affine(sizes, exposed, cell_norm(vectors, padded), j))
+        d_new_h = d_y[j] + d_h[j]
+        d_o[j] = d_new_h * squashed * (o * (1.0 - o))
+        d_exposed[j] = d_new_h * o * (1.0 - squashed * squashed)
+    if sizes.layer_norm:
+        gain, d_norm = cell_norm(vectors, padded)[0], cell_norm(d_vectors, padded)
+        layer_norm_backward(d_exposed, exposed, inverse_deviation, gain, d_norm, hidden)
+
+    # Through c' = sigmoid(f) * c + sigmoid(i) * tanh(g)
+    for j in range(0, hidden, LANES):
+        i, f, g, _ = split(affine(sizes, gates, gate_norm(vectors, padded), j))
+        i, f, g = sigmoid(i), sigmoid(f), tanh(g)
+        d_new_c = d_c[j] + d_exposed[j]
+        d_i[j] = d_new_c * g * (i * (1.0 - i))
+        d_f[j] = d_new_c * old_c[j] * (f * (1.0 - f))
+        d_g[j] = d_new_c * i * (1.0 - g * g)
+        d_c[j] = d_new_c * f
+    if sizes.layer_norm:
+        gains, d_norms = gate_norm(vectors, padded)[0], gate_norm(d_vectors, padded)
+        layer_norm_backward(d_gates, gates, broadcast(by_gate(kept + 4 * padded, 1)), gains, d_norms, hidden)
+
+    out, d_bias = by_gate(d_z, padded), by_gate(d_vectors + BIAS * padded, padded)
+    for j in range(0, hidden, LANES):
+        d = head(d_gates[j], hidden - j)  # the products sum over the padding too
+        out[j] = d
+        d_bias[j] += d

@@ -1,0 +1,96 @@
+"""The products that need no order in time: d W_x = d zᵀ x, d W_h = d zᵀ h and d x = d z W_x.
+
+Threads take tasks as they come free. One task computes all of each value, so the bits do not depend on who.
+"""
+
+from lstmbench.kernels.cpu.code.products import ROW_BLOCK, Matrix, multiply, multiply_transposed, pack, parts
+from lstmbench.kernels.cpu.code.rows import first_token, read_floats, read_token
+from lstmbench.kernels.cpu.code.settings import PANEL, function
+from lstmbench.kernels.cpu.code.team import Group, everyone, next_task, share, wait
+from lstmbench.kernels.cpu.code.vector import address_of
+from lstmbench.kernels.cpu.jobs import Floats, Gradients, Launch
+
+
+@function
+def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
+    steps, sizes, plan = job.steps, job.sizes, job.plan
+    hidden = sizes.hidden
+    result, width = (job.d_weight_ih, sizes.inputs) if of_x else (job.d_weight_hh, hidden)
+    stride = parts(width, PANEL) * PANEL
+    column = task // plan.gate_parts * plan.column_block
+    columns = min(plan.column_block, width - column)
+    first, last = share(Group(task % plan.gate_parts, plan.gate_parts, 0, 0), 4 * hidden)
+
+    t = begin = 0
+    while begin < steps.tokens:
+        depth = min(plan.token_block, steps.tokens - begin)
+        for token in range(begin, begin + depth):
+            while token >= first_token(steps, t + 1):
+                t += 1
+            row, place = token - first_token(steps, t), packed.data + (token - begin) * PANEL
+            if of_x:
+                read_token(job.x, steps, t, row, column, columns, place, packed.stride)
+            elif t:
+                read_token(job.y, steps, t - 1, row, column, columns, place, packed.stride)
+            else:
+                read_floats(job.first_h + (row * hidden + column), columns, place, packed.stride)
+        top = first
+        while top < last:
+            gate = top // hidden
+            bottom = last if hidden == sizes.padded else min(last, (gate + 1) * hidden)  # skips the padding
+            d_z = job.d_z + (begin * sizes.gate_stride + gate * sizes.padded + top % hidden)
+            out = Matrix(result + (top * stride + column), stride)
+            multiply_transposed(
+                out,
+                begin > 0,
+                Matrix(d_z, sizes.gate_stride),
+                packed,
+                bottom - top,
+                depth,
+                parts(columns, PANEL),
+            )
+            top = bottom
+        begin += depth
+
+
+@function
+def _input_task(job: Gradients, task: int, packed_ih: Matrix) -> None:
+    sizes, block = job.sizes, job.plan.column_block // PANEL
+    panels = parts(sizes.inputs, PANEL)
+    blocks = parts(panels, block)
+    token, first = task // blocks * ROW_BLOCK, task % blocks * block
+    d_x = Matrix(job.d_x + token * panels * PANEL, panels * PANEL)
+    d_z = Matrix(job.d_z + token * sizes.gate_stride, sizes.gate_stride)
+    rows = min(ROW_BLOCK, job.steps.tokens - token)
+    multiply(d_x, d_x, False, d_z, packed_ih, rows, 4 * sizes.padded, first, min(first + block, panels))
+
+
+@function
+def _blocks(job: Gradients, result: Floats, width: int) -> int:
+    return parts(width, job.plan.column_block) if address_of(result) else 0
+
+
+@function
+def gradients(launch: Launch, job: Gradients) -> None:
+    sizes, plan = job.sizes, job.plan
+    threads = everyone(launch, plan.threads)
+    if threads.rank >= threads.size:
+        return
+    packed_ih = Matrix(job.workspace, plan.ih_panel)
+    if address_of(job.d_x):
+        first, last = share(threads, 4 * sizes.padded)
+        pack(sizes, packed_ih, job.weight_ih, sizes.inputs, first, last)
+        wait(threads)
+
+    # The long tasks come first, so that the short ones can even out the end.
+    hh_end = _blocks(job, job.d_weight_hh, sizes.hidden) * plan.gate_parts
+    ih_end = hh_end + _blocks(job, job.d_weight_ih, sizes.inputs) * plan.gate_parts
+    end = ih_end + _blocks(job, job.d_x, sizes.inputs) * parts(job.steps.tokens, ROW_BLOCK)
+    own = Matrix(job.workspace + (plan.thread_start + threads.rank * plan.thread_size), plan.token_panel)
+    task = next_task(launch)
+    while task < end:
+        if task < ih_end:
+            _weight_task(job, task >= hh_end, task - hh_end if task >= hh_end else task, own)
+        else:
+            _input_task(job, task - ih_end, packed_ih)
+        task = next_task(launch)

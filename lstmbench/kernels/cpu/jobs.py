@@ -1,0 +1,149 @@
+"""The kernels' arguments. Python fills these tuples with integers; a kernel reads them as C structs.
+
+A token is one row of one step. Tokens are numbered step by step, as in a `PackedSequence`.
+"""
+
+from typing import Annotated, Any, NamedTuple
+
+Floats = Annotated[Any, "the address of float32 values, or 0"]
+Words = Annotated[Any, "the address of int64 values, or 0"]
+
+COUNTER_WORDS = 16  # counters lie far enough apart to share no cache line
+# The LayerNorm parameters, or their gradients, then the bias: where each starts, in units of `padded`.
+GATE_GAIN, GATE_SHIFT, CELL_GAIN, CELL_SHIFT, BIAS, VECTORS_END = 0, 4, 8, 9, 10, 14
+
+
+class Launch(NamedTuple):
+    """What every thread is given. The job follows it in memory."""
+
+    thread_number: int  # C functions of no arguments; 0 when the caller is the only thread
+    thread_count: int
+    yield_core: int
+    counters: Words  # zeroed: the barrier of all threads, the next task, then a barrier for each team
+
+
+class Steps(NamedTuple):
+    count: int
+    batch: int
+    tokens: int
+    starts: Words  # packed: each step's first token, and then `tokens`
+
+
+class View(NamedTuple):
+    """A sequence as it lies in a tensor. Strides are in bytes."""
+
+    address: int
+    step_stride: int
+    row_stride: int
+    column_stride: int
+    bfloat16: int
+
+
+class Sizes(NamedTuple):
+    inputs: int
+    hidden: int
+    padded: int  # `hidden` in whole vectors: the distance between gates. Padding may hold anything.
+    gate_stride: int  # a row of gates: 4 * padded, then a cache line for their inverse deviations
+    layer_norm: int
+
+
+class Vectors(NamedTuple):
+    """The one-dimensional parameters, or their gradients."""
+
+    bias_ih: Floats
+    bias_hh: Floats
+    gate_gain: Floats
+    gate_shift: Floats
+    cell_gain: Floats
+    cell_shift: Floats
+
+
+class Recurrence(NamedTuple):
+    """How a pass over time is shared out, and where its buffers start in the workspace, in floats."""
+
+    teams: int  # each takes some batch rows through all steps
+    members: int  # threads in a team; they split each product by columns
+    packs: int  # whether the weights are packed, or read as they lie
+    chunk: int  # tokens that a team projects at once
+    input_stride: int
+    state_stride: int
+    ih_panel: int  # the distance between panels
+    hh_panel: int
+    packed_ih: int
+    packed_hh: int
+    team_start: int  # a team's own part holds h, c, x and z, at the offsets below
+    team_size: int
+    c: int
+    x: int
+    z: int
+    thread_start: int
+    thread_size: int
+    size: int
+
+
+class Products(NamedTuple):
+    """The same for the products that follow the backward pass over time."""
+
+    threads: int
+    gate_parts: int  # a task sums over all tokens for one part of the gates and one block of columns
+    column_block: int
+    token_block: int
+    ih_panel: int
+    token_panel: int
+    thread_start: int
+    thread_size: int
+    size: int
+
+
+class Forward(NamedTuple):
+    steps: Steps
+    sizes: Sizes
+    plan: Recurrence
+    vectors: Vectors
+    x: View
+    y: View
+    workspace: Floats
+    weight_ih: Floats
+    weight_hh: Floats
+    first_h: Floats
+    first_c: Floats
+    last_h: Floats
+    last_c: Floats
+    gates: Floats  # for training: [tokens, gate_stride], normalised but not yet scaled or activated
+    cells: Floats  # for training: [batch + tokens, padded], the first c and then each token's
+
+
+class Backward(NamedTuple):
+    steps: Steps
+    sizes: Sizes
+    plan: Recurrence
+    vectors: Vectors
+    d_vectors: Vectors
+    d_y: View
+    workspace: Floats
+    weight_hh: Floats
+    gates: Floats
+    cells: Floats
+    d_z: Floats  # laid out like `gates`, and may be the same memory
+    d_h: Floats  # on entry the gradient of the last state, on return that of the first
+    d_c: Floats
+
+
+class Gradients(NamedTuple):
+    """The rows of each result are padded to whole panels. A result at address 0 is not wanted."""
+
+    steps: Steps
+    sizes: Sizes
+    plan: Products
+    x: View
+    y: View
+    workspace: Floats
+    weight_ih: Floats
+    first_h: Floats
+    d_z: Floats
+    d_x: Floats
+    d_weight_ih: Floats
+    d_weight_hh: Floats
+
+
+KERNELS = {"forward": Forward, "backward": Backward, "gradients": Gradients}

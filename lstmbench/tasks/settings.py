@@ -29,6 +29,11 @@ class Training:
             if field.type in (int, float) and field.name != "seed" and not 0 < value < math.inf:
                 raise ValueError(f"{field.name} must be a number above 0, got {value}")
 
+    @property
+    def turn_steps(self) -> int:
+        """Fits take turns on the machine, this many steps at a time, so that they share its noise."""
+        return max(1, self.steps // 6)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fit(Training):
@@ -48,3 +53,8 @@ class Convergence(Training):
     def __post_init__(self) -> None:
         super().__post_init__()
         backends.check_name(self.backend)
+
+    @property
+    def turn_steps(self) -> int:
+        """A validation ends each turn."""
+        return math.ceil(self.steps / self.validations)

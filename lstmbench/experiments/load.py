@@ -7,8 +7,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from lstmbench.errors import UsageError, unknown
-from lstmbench.experiments.settings import Experiment
-from lstmbench.results.records import Shape
+from lstmbench.experiments.settings import Experiment, check_backends
+from lstmbench.results.records import Dtype, Mode, Shape
 
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.toml"))}
 MAX_FILE_BYTES = 2**20
@@ -25,22 +25,34 @@ def load_experiment(name: str) -> Experiment:
             text = file.read(MAX_FILE_BYTES + 1)
         if len(text) > MAX_FILE_BYTES:
             raise ValueError("an experiment may be at most 1 MiB long")
-        return convert({"name": path.stem} | tomllib.loads(text.decode()), Experiment, "")
+        return _convert({"name": path.stem} | tomllib.loads(text.decode()), Experiment, "")
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{name}: {error}") from None
 
 
-def parse_shape(text: str) -> Shape:
-    """A shape as the command line gives it: 100x64x512."""
+def parse_narrowing(
+    backends: list[str], shapes: list[str], modes: list[str], dtypes: list[str]
+) -> dict[str, list[Any]]:
+    """The command line's flags, checked, as `Experiment.resolve` takes them."""
+    check_backends(backends)
+    return {
+        "backends": backends,
+        "shapes": [_parse_shape(text) for text in shapes],
+        "modes": [_convert(mode, Mode, "--mode") for mode in modes],
+        "dtypes": [_convert(dtype, Dtype, "--dtype") for dtype in dtypes],
+    }
+
+
+def _parse_shape(text: str) -> Shape:
     sizes = text.lower().replace(",", "x").split("x")
     if len(sizes) != 3 or not all(size.strip().isdecimal() for size in sizes):
         raise UsageError(f"--shape must be TxBxH, such as 100x64x512, got {text!r}")
     return _shape([int(size) for size in sizes], "--shape")
 
 
-def convert(value: Any, hint: Any, where: str) -> Any:
+def _convert(value: Any, hint: Any, where: str) -> Any:
     """`value` as the type `hint`, or a `UsageError` that names `where` it stands."""
     origin, options = get_origin(hint), [option for option in get_args(hint) if option is not NoneType]
     if hint is Shape:
@@ -48,7 +60,7 @@ def convert(value: Any, hint: Any, where: str) -> Any:
     if is_dataclass(hint):
         return _table(value, hint, where)
     if origin in (Union, UnionType):
-        return convert(value, type(value) if type(value) in options else options[-1], where)
+        return _convert(value, type(value) if type(value) in options else options[-1], where)
     if origin is Literal:
         if value not in options:
             raise unknown(f"value for {where}:", value, options)
@@ -56,7 +68,7 @@ def convert(value: Any, hint: Any, where: str) -> Any:
     if origin is tuple:
         if not isinstance(value, list) or not value:
             raise UsageError(f"{where} must be a list of one or more, got {value!r}")
-        return tuple(convert(each, options[0], f"{where}[{index}]") for index, each in enumerate(value))
+        return tuple(_convert(each, options[0], f"{where}[{index}]") for index, each in enumerate(value))
     if type(value) is not hint and (type(value), hint) != (int, float):
         raise UsageError(f"{where} must be {_KINDS[hint]}, got {value!r}")
     if type(value) is int and abs(value) >= 2**63:
@@ -82,7 +94,7 @@ def _values(table: Any, hints: dict[str, Any], required: list[str], where: str) 
     for key in required:
         if key not in table:
             raise UsageError(f"{where} needs the key {key!r}")
-    return {key: convert(value, hints[key], f"{where}.{key}".lstrip(".")) for key, value in table.items()}
+    return {key: _convert(value, hints[key], f"{where}.{key}".lstrip(".")) for key, value in table.items()}
 
 
 def _shape(value: Any, where: str) -> Shape:

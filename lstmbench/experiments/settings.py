@@ -30,7 +30,7 @@ class Sweep:
     layer_norm: tuple[bool, ...] = (True, False)
 
     def __post_init__(self) -> None:
-        _check_backends(self.backends)
+        check_backends(self.backends)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ class Experiment:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
             raise ValueError(f"seed must be at least 0 and less than 2**63, got {self.seed}")
-        _check_backends(self.fit_backends)
+        check_backends(self.fit_backends)
 
     def resolve(self, device: str, **only: Sequence[Any]) -> Self:
         """Spelled out for one device, and narrowed by any of backends, shapes, modes and dtypes."""
@@ -113,7 +113,7 @@ def _narrow(sweeps: list[Sweep], key: str, values: Sequence[Any]) -> list[Sweep]
     return narrowed
 
 
-def _check_backends(names: Sequence[str]) -> None:
+def check_backends(names: Sequence[str]) -> None:
     for name in names:
         if name not in BACKENDS:
             raise unknown("backend", name, BACKENDS)

@@ -1,0 +1,47 @@
+# make bench ARGS="--backend numba"     flags for `lstmbench run`, or for pytest with `make test`
+# make bench EXPERIMENT=full            another experiment
+# make bench TORCH="torch==2.11.0 --index-url https://download.pytorch.org/whl/cu126"
+#                                       another build of torch, as pip's arguments
+# make bench PYTHON=/path/to/python     an environment that you already have; nothing is installed
+EXPERIMENT = quick
+TORCH = torch -c constraints.txt
+
+ifneq ($(origin PYTHON),command line)
+PYTHON = .venv/bin/python
+READY = .venv/installed
+READY_FOR_DEVELOPMENT = .venv/installed-dev
+endif
+
+.PHONY: bench test lint FORCE
+
+bench: $(READY)
+	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
+
+test: $(READY_FOR_DEVELOPMENT)
+	$(PYTHON) -m pytest $(ARGS)
+
+lint: $(READY_FOR_DEVELOPMENT)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+# A build that was asked for replaces the one that is there, and stays when TORCH is left out again.
+ifeq ($(origin TORCH),command line)
+.venv/torch: FORCE
+endif
+
+.venv/torch: constraints.txt | .venv/bin/python
+	@if [ -f $@ ] && [ "$$(cat $@)" = "$(TORCH)" ] && [ ! constraints.txt -nt $@ ]; then exit 0; fi; \
+	if [ -f $@ ]; then rm $@ && $(PYTHON) -m pip uninstall --yes torch; fi; \
+	$(PYTHON) -m pip install $(TORCH) && echo "$(TORCH)" > $@
+
+.venv/installed: pyproject.toml .venv/torch
+	$(PYTHON) -m pip install --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml .venv/torch
+	$(PYTHON) -m pip install --editable ".[dev]"
+	touch $@ .venv/installed

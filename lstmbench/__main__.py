@@ -1,0 +1,3 @@
+from lstmbench.cli import main
+
+main()

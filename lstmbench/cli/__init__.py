@@ -1,0 +1,32 @@
+"""The command line. Commands import what they need as they run, so that `--help` is quick."""
+
+import sys
+from typing import Any
+
+import typer
+
+from lstmbench.cli.run import run
+from lstmbench.errors import UsageError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(run)
+
+# Click's UsageError, which lives in Click or in Typer's copy of it, by version.
+_BAD_ARGUMENTS: Any = typer.BadParameter.__base__
+
+
+@app.callback()
+def lstmbench() -> None:
+    """Find the fastest LSTM for your machine, with or without LayerNorm."""
+
+
+def main() -> None:
+    """Exits with 0 if all is well, 1 if a case failed, and 2 on bad usage or input."""
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="lstmbench", standalone_mode=False))
+    except _BAD_ARGUMENTS as error:
+        message = error.format_message()
+    except (UsageError, OSError) as error:
+        message = str(error)
+    print("lstmbench:", *message.split(), file=sys.stderr)
+    sys.exit(2)

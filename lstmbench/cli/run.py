@@ -1,0 +1,44 @@
+"""`lstmbench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(
+    experiment: Annotated[str, typer.Argument(help="smoke, quick, full, gpu, or a TOML file.")] = "quick",
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder; an unfinished run resumes. Default: under runs/.")
+    ] = None,
+    backend: Annotated[list[str] | None, typer.Option(help="Only this backend. Repeatable.")] = None,
+    shape: Annotated[list[str] | None, typer.Option(help="Only this TxBxH. Repeatable.")] = None,
+    mode: Annotated[list[str] | None, typer.Option(help="Only train or infer.")] = None,
+    dtype: Annotated[
+        list[str] | None, typer.Option(help="Only float32, tf32, bfloat16 or float16. Repeatable.")
+    ] = None,
+    speed_only: Annotated[bool, typer.Option("--speed-only", help="Leave out the Lightning fits.")] = False,
+    data: Annotated[
+        str | None, typer.Option(help="The fits' text: a file, or tinyshakespeare. Default: Python's help.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    threads: Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")] = None,
+) -> None:
+    """Measure the backends, and write a report."""
+    from dataclasses import replace
+
+    from lstmbench.cli.experiment import failures, run_experiment
+    from lstmbench.cli.terminal import resumable, say
+    from lstmbench.experiments.load import load_experiment, parse_narrowing
+    from lstmbench.tasks.text import DEFAULT as DEFAULT_TEXT
+
+    chosen = load_experiment(experiment)
+    chosen = replace(chosen, fit=None, convergence=None) if speed_only else chosen
+    only = parse_narrowing(backend or [], shape or [], mode or [], dtype or [])
+    with resumable():
+        folder = run_experiment(
+            chosen, out, device=device, threads=threads, data=data or DEFAULT_TEXT, **only
+        )
+    for line in (failed := failures(folder)):
+        say(line)
+    raise typer.Exit(1 if failed else 0)

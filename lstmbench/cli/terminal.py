@@ -1,0 +1,60 @@
+"""What a command shows: progress with the time left on stderr, then the verdict on stdout."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+# Told what is under way, how many steps are done, and how many there are.
+OnProgress = Callable[[str, int, int], None]
+
+_LOG_INTERVAL_S = 5
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def time_left(elapsed_s: float, done: int, left: int) -> str:
+    if not (done and left):
+        return ""
+    seconds = elapsed_s / done * left
+    return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
+
+
+@contextmanager
+def progress(stage: str) -> Iterator[OnProgress]:
+    """A bar on a terminal; in a log, a line now and then."""
+    console = Console(stderr=True)
+    texts = [TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("left", "doing")]
+    columns = (TextColumn(stage, markup=False), BarColumn(20), TimeElapsedColumn(), *texts)
+    began, logged = time.monotonic(), -float("inf")
+    resumed_at: int | None = None
+    # Drawn seldom: drawing takes a core from the case that is being timed.
+    with Progress(*columns, console=console, refresh_per_second=1, disable=not console.is_terminal) as bar:
+        task = bar.add_task(stage, total=None, left="", doing="")
+
+        def update(doing: str, done: int, total: int) -> None:
+            nonlocal logged, resumed_at
+            resumed_at = done if resumed_at is None else resumed_at
+            now = time.monotonic()
+            left = time_left(now - began, done - resumed_at, total - done)
+            bar.update(task, completed=done, total=total, left=left, doing=doing)
+            if not console.is_terminal and now - logged >= _LOG_INTERVAL_S:
+                logged = now
+                say(f"{stage} {done}/{total}: {doing}{left and '; '}{left}")
+
+        yield update
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted. What had finished is saved, and the same command resumes.")
+        raise typer.Exit(130) from None

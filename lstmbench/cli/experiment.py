@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+import typer
 
 from lstmbench.cli.terminal import progress, say
 from lstmbench.experiments.settings import Experiment
+from lstmbench.report import write_report
 from lstmbench.results.folder import RunFolder, default_path
 from lstmbench.results.records import FAILURES
 from lstmbench.results.training import read_training
@@ -50,9 +53,17 @@ def run_experiment(
 
 def failures(folder: RunFolder) -> list[str]:
     """A line for each case or fit that was wrong, hung or crashed."""
-    named = [(str(record.case), record.status, record.reason) for record in folder.speed()]
+    named: list[tuple[str, str, str]] = [(str(r.case), r.status, r.reason) for r in folder.speed()]
     fits = read_training(folder, "fit") + read_training(folder, "convergence")
     named += [
         (f"{r.backend} {'LayerNorm' if r.layer_norm else 'plain'} fit", r.status, r.reason) for r in fits
     ]
     return [f"{status}: {name}: {reason}" for name, status, reason in named if status in FAILURES]
+
+
+def conclude(folder: RunFolder) -> NoReturn:
+    """Writes the report, shows its verdict and its path, and exits with 1 if anything failed."""
+    print("", *write_report(folder), f"\nReport: {folder.path / 'report.html'}", sep="\n", flush=True)
+    for line in (failed := failures(folder)):
+        say(line)
+    raise typer.Exit(1 if failed else 0)

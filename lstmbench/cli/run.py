@@ -27,8 +27,8 @@ def run(
     """Measure the backends, and write a report."""
     from dataclasses import replace
 
-    from lstmbench.cli.experiment import failures, run_experiment
-    from lstmbench.cli.terminal import resumable, say
+    from lstmbench.cli.experiment import conclude, run_experiment
+    from lstmbench.cli.terminal import resumable
     from lstmbench.experiments.load import load_experiment, parse_narrowing
     from lstmbench.tasks.text import DEFAULT as DEFAULT_TEXT
 
@@ -39,6 +39,4 @@ def run(
         folder = run_experiment(
             chosen, out, device=device, threads=threads, data=data or DEFAULT_TEXT, **only
         )
-    for line in (failed := failures(folder)):
-        say(line)
-    raise typer.Exit(1 if failed else 0)
+    conclude(folder)

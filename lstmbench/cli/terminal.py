@@ -2,15 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-# Told what is under way, how many steps are done, and how many there are.
-OnProgress = Callable[[str, int, int], None]
+from lstmbench.speed.run import OnProgress
 
 _LOG_INTERVAL_S = 5
 

@@ -63,6 +63,8 @@ class Experiment:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
             raise ValueError(f"seed must be at least 0 and less than 2**63, got {self.seed}")
+        if not 0 < len(self.name) <= 100 or "/" in self.name or not self.name.isprintable():
+            raise ValueError(f"name must be fit to name a folder, got {self.name!r}")
         check_backends(self.fit_backends)
 
     def resolve(self, device: str, **only: Sequence[Any]) -> Self:

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 MAX_REASON = 300
-_DIRECTORIES = re.compile(r"(?<![\w.)\]])(?:/[^\s/'\"]+)+/?")
+_DIRECTORIES = re.compile(
+    r"(?:(?<![\w.)\]])|(?<=-[IL]))(?:/[^\s/'\"]+)+/?"
+)  # also after a compiler's -I or -L
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH|PROXY", re.IGNORECASE)
 
 

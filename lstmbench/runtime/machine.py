@@ -56,10 +56,10 @@ def summary(machine: dict[str, Any]) -> str:
     )
 
 
-def allocated_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Physical cores, within this process's affinity and its container's quota."""
+def allocated_cores(cgroup: Path = Path("/sys/fs/cgroup"), *, logical: bool = False) -> int:
+    """Physical or logical cores, within this process's affinity and its container's quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limits = [allowed, psutil.cpu_count(logical=False) or allowed]
+    limits = [allowed, psutil.cpu_count(logical=logical) or allowed]
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
         if (cgroup / names[0]).exists():
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()

@@ -116,7 +116,7 @@ class Bench:
 
     def _take_turns(self, records: list[SpeedRecord], warm_ups: dict[Case, list[float]]) -> None:
         running = _running(records)
-        shares = [schedule.share(min(warm_ups[record.case]), self.experiment.timing) for record in running]
+        shares = [self._share(record, min(warm_ups[record.case])) for record in running]
         for record, share in zip(running, shares, strict=True):
             record.turns = [[] for _ in range(share.turns)]
         pids = [worker.process.pid for worker in self._workers.values() if not worker.closed]
@@ -124,13 +124,21 @@ class Bench:
         for contestant, index in schedule.order([share.turns for share in shares], self._random):
             record, share = running[contestant], shares[contestant]
             if record.status == "ok":
-                self._worker(record).send(STEPS + "turn", share.rounds, share.warm_ups)
-                record.turns[index] = self._receive(record)
+                record.turns[index] = self._turn(record, share.rounds, share.warm_ups)
                 if index % 3 == 0:
                     watch.sample()
         note = watch.note()
         for record in _running(records):
             record.disturbance = note
+
+    def _share(self, record: SpeedRecord, call_s: float) -> schedule.Share:
+        if call_s < schedule.LONG_CALL_S:  # a short call may still have been cold, or in company
+            call_s = min([call_s, *self._turn(record, rounds=2, warm_ups=0)])
+        return schedule.share(call_s, self.experiment.timing)
+
+    def _turn(self, record: SpeedRecord, rounds: int, warm_ups: int) -> list[float]:
+        self._worker(record).send(STEPS + "turn", rounds, warm_ups)
+        return self._receive(record) or []
 
     def _forget(self, records: list[SpeedRecord]) -> None:
         workers = [self._worker(record) for record in records if not self._worker(record).closed]

@@ -99,7 +99,8 @@ def forget() -> None:
         torch.compiler.reset()
     if backend.startswith("script"):
         # It specialises on the first shapes that it sees, and after a few it stops fusing.
-        torch.jit.script(reference.unroll)._debug_flush_compilation_cache()
+        scripted: Any = torch.jit.script(reference.unroll)  # the backend's own, from TorchScript's cache
+        scripted._debug_flush_compilation_cache()
     gc.collect()
     torch.cuda.empty_cache()
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from multiprocessing.connection import wait
 
 import psutil
@@ -19,10 +18,9 @@ _BYTES_A_WORKER = 3 * 2**30
 
 
 def jobs_for(cases: Iterable[Case]) -> list[Case]:
-    """A graphed backend replays its plain sibling's kernels. The slowest compiler comes first."""
-    compiling = (case for case in cases if case.backend in caches.VARIABLES)
-    jobs = dict.fromkeys(replace(case, backend=case.backend.removesuffix("-graph")) for case in compiling)
-    return sorted(jobs, key=lambda case: case.backend != "compile")
+    """The slowest compiler comes first. `compile-graph` comes last, when its kernels are in the cache."""
+    jobs = (case for case in cases if case.backend in caches.VARIABLES)
+    return sorted(jobs, key=lambda case: (case.backend != "compile", case.backend == "compile-graph"))
 
 
 def precompile(
@@ -30,7 +28,7 @@ def precompile(
 ) -> Generator[Case, None, None]:
     """Yields each job as it ends. A failure is left for the measurement to meet again, and to record."""
     waiting, timeout = list(jobs), experiment.timing.timeout_s
-    slots = max(1, min(allocated_cores(), psutil.virtual_memory().available // _BYTES_A_WORKER))
+    slots = max(1, min(allocated_cores(logical=True), psutil.virtual_memory().available // _BYTES_A_WORKER))
     idle: list[Worker] = []
     busy: dict[Worker, tuple[Case, float]] = {}
     with ExitStack() as stack:

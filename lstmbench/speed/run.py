@@ -9,13 +9,13 @@ from lstmbench.speed.bench import Bench
 from lstmbench.speed.precompile import jobs_for, precompile
 
 # Told what is under way, how many of this stage's steps are done, and how many it has.
-Progress = Callable[[str, int, int], None]
+OnProgress = Callable[[str, int, int], None]
 
 
 def run_speed(
     experiment: Experiment,
     folder: RunFolder,
-    progress: Progress = lambda *_: None,
+    progress: OnProgress = lambda *_: None,
     plugins: Sequence[str] = (),
 ) -> None:
     """Measures what the folder lacks of a resolved experiment, and saves each group as it ends."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
@@ -22,7 +23,7 @@ def time_calls(call: Callable[[], None], rounds: int, warm_ups: int) -> list[flo
 @cache
 def unused_fixture() -> BenchmarkFixture:
     """From a session of one test, which reads none of the user's settings, conftests or plugins."""
-    fixtures = []
+    fixtures: list[Any] = []
 
     class Keeper:
         def pytest_runtest_call(self, item: pytest.Function) -> None:

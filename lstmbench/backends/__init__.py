@@ -22,7 +22,7 @@ BACKENDS = {
 }
 
 # `auto` takes the first of these that accepts the call; `eager` accepts every call.
-PREFERENCE = {"cpu": ("native",), "cuda": ("native",)}
+PREFERENCE = {"cpu": ("numba", "native"), "cuda": ("native",)}
 
 
 class UnsupportedError(RuntimeError):

@@ -8,6 +8,8 @@ from typing import Annotated, Any, NamedTuple
 Floats = Annotated[Any, "the address of float32 values, or 0"]
 Words = Annotated[Any, "the address of int64 values, or 0"]
 
+# When a weight is packed: never, a panel at a time just before its only use, or all at the start.
+UNPACKED, PACKED_LATE, PACKED = range(3)
 COUNTER_WORDS = 16  # counters lie far enough apart to share no cache line
 # The LayerNorm parameters, or their gradients, then the bias: where each starts, in units of `padded`.
 GATE_GAIN, GATE_SHIFT, CELL_GAIN, CELL_SHIFT, BIAS, VECTORS_END = 0, 4, 8, 9, 10, 14
@@ -23,7 +25,7 @@ class Launch(NamedTuple):
 
 
 class Steps(NamedTuple):
-    count: int
+    length: int
     batch: int
     tokens: int
     starts: Words  # packed: each step's first token, and then `tokens`
@@ -63,7 +65,8 @@ class Recurrence(NamedTuple):
 
     teams: int  # each takes some batch rows through all steps
     members: int  # threads in a team; they split each product by columns
-    packs: int  # whether the weights are packed, or read as they lie
+    ih_packing: int
+    hh_packing: int
     chunk: int  # tokens that a team projects at once
     input_stride: int
     state_stride: int
@@ -88,6 +91,7 @@ class Products(NamedTuple):
     gate_parts: int  # a task sums over all tokens for one part of the gates and one block of columns
     column_block: int
     token_block: int
+    input_block: int  # tokens in a task for d x
     ih_panel: int
     token_panel: int
     thread_start: int
@@ -109,7 +113,7 @@ class Forward(NamedTuple):
     first_c: Floats
     last_h: Floats
     last_c: Floats
-    gates: Floats  # for training: [tokens, gate_stride], normalised but not yet scaled or activated
+    gates: Floats  # for training: [tokens, gate_stride], as `cell.step` keeps them
     cells: Floats  # for training: [batch + tokens, padded], the first c and then each token's
 
 

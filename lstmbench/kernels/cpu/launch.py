@@ -6,6 +6,7 @@ A kernel gets bare addresses, so every tensor is held in a local variable until 
 import ctypes
 import mmap
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import torch
@@ -18,6 +19,7 @@ from lstmbench.kernels.weights import Weights
 _HUGE_PAGE = 2 << 20
 _CPU = torch.device("cpu")
 _madvise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
+_vectors = attrgetter(*jobs.Vectors._fields)
 
 
 class Saved(NamedTuple):
@@ -32,7 +34,7 @@ def forward(
 ) -> tuple[Tensor, Tensor, Tensor, Saved | None]:
     """The output, the last h and c, and what was saved. `starts` is as in `jobs.Steps`."""
     library, steps, sizes = _describe(x, starts, h, weights)
-    split = plan.recurrence(library.geometry, sizes, steps.count, steps.batch, threads.available(), True)
+    split = plan.recurrence(library.geometry, sizes, steps.length, steps.batch, threads.available(), True)
     x = x.resolve_neg()
     y = _empty(*x.shape[:-1], sizes.hidden, dtype=x.dtype)
     last_h, last_c = _empty(steps.batch, sizes.hidden), _empty(steps.batch, sizes.hidden)
@@ -41,12 +43,10 @@ def forward(
         saved = Saved(
             _empty(steps.tokens, sizes.gate_stride), _empty(steps.batch + steps.tokens, sizes.padded)
         )
-    vectors = _dense(_vectors(weights))
-    arrays = [_empty(split.size), *_dense((weights.weight_ih, weights.weight_hh, h, c)), last_h, last_c]
-    job = jobs.Forward(
-        *(steps, sizes, split, jobs.Vectors(*_addresses(vectors)), _view(x), _view(y)),
-        *_addresses([*arrays, *(saved or (None, None))]),
-    )
+    vectors, sequences = _dense(_vectors(weights)), (_view(x), _view(y))
+    given = _dense((weights.weight_ih, weights.weight_hh, h, c))
+    arrays = [_empty(split.size), *given, last_h, last_c, *(saved or (None, None))]
+    job = jobs.Forward(steps, sizes, split, _struct(vectors), *sequences, *_addresses(arrays))
     threads.run(library, job, split.teams * split.members, split.teams)
     if x.dtype != torch.float32:
         last_h, last_c = last_h.to(x.dtype), last_c.to(x.dtype)
@@ -64,10 +64,10 @@ def backward(
 ) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
     """Goes back through time. Gives d z, d h, d c and the one-dimensional parameters' gradients, in float32.
 
-    `d_outputs` are the gradients of the output and the last h and c. With `overwrite`, d z replaces the gates.
+    `d_outputs` are for the output and the last h and c. With `overwrite`, d z replaces the saved gates.
     """
     library, steps, sizes = _describe(x, starts, h, weights)
-    split = plan.recurrence(library.geometry, sizes, steps.count, steps.batch, threads.available(), False)
+    split = plan.recurrence(library.geometry, sizes, steps.length, steps.batch, threads.available(), False)
     d_y, *d_last = d_outputs
     d_y = x.new_zeros(()).expand(*x.shape[:-1], sizes.hidden) if d_y is None else d_y.resolve_neg()
     d_h, d_c = (_empty(*h.shape).zero_() if d is None else _empty(*h.shape).copy_(d) for d in d_last)
@@ -77,8 +77,7 @@ def backward(
     d_z = gates if overwrite and gates is not None else _empty(*saved.gates.shape)
     arrays = [_empty(split.size), weight_hh, gates, cells, d_z, d_h, d_c]
     job = jobs.Backward(
-        *(steps, sizes, split, jobs.Vectors(*_addresses(vectors)), jobs.Vectors(*_addresses(d_vectors))),
-        *(_view(d_y), *_addresses(arrays)),
+        steps, sizes, split, _struct(vectors), _struct(d_vectors), _view(d_y), *_addresses(arrays)
     )
     threads.run(library, job, split.teams * split.members, split.teams)
     named = {name: d for name, d in zip(jobs.Vectors._fields, d_vectors, strict=True) if d is not None}
@@ -136,10 +135,6 @@ def _check_weights(weights: Weights, inputs: int, hidden: int) -> None:
             raise RuntimeError(f"expected {name} of shape {shape} on the CPU, got {got}")
 
 
-def _vectors(weights: Weights) -> list[Tensor | None]:
-    return [getattr(weights, name) for name in jobs.Vectors._fields]
-
-
 def _dense(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
     return [
         t if t is None or (t.dtype is torch.float32 and t.is_contiguous()) else t.float().contiguous()
@@ -149,6 +144,10 @@ def _dense(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
 
 def _addresses(tensors: Sequence[Tensor | None]) -> list[int]:
     return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
+
+
+def _struct(vectors: Sequence[Tensor | None]) -> jobs.Vectors:
+    return jobs.Vectors._make(_addresses(vectors))
 
 
 def _view(sequence: Tensor) -> jobs.View:

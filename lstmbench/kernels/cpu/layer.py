@@ -13,7 +13,7 @@ from lstmbench.kernels.weights import Weights
 def layer(
     x: Tensor, batch_sizes: Tensor | None, h: Tensor, c: Tensor, weights: Weights
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if torch.compiler.is_compiling():  # Dynamo must not trace code that handles addresses
+    if torch.compiler.is_dynamo_compiling():  # Dynamo must not trace code that handles addresses
         return torch.compiler.disable(layer)(x, batch_sizes, h, c, weights)
     starts = None if batch_sizes is None else _starts(batch_sizes)
     if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (*weights, x, h, c)):

@@ -3,18 +3,20 @@
 from functools import lru_cache
 from itertools import accumulate
 
-from lstmbench.kernels.cpu.jobs import VECTORS_END, Products, Recurrence, Sizes
+from lstmbench.kernels.cpu.jobs import PACKED, PACKED_LATE, UNPACKED, VECTORS_END, Products, Recurrence, Sizes
 from lstmbench.kernels.cpu.target import Geometry
 
 _LINE = 16  # floats in a cache line
-FEW_TOKENS = 16  # up to here, packing the weights costs more than it saves
+_FEW_TOKENS = 16  # up to here, packing the weights costs more than it saves
 _CHUNK = 48  # tokens projected at once: enough to repay reading W_x, and few enough to stay in cache
+_TOKEN_BLOCK, _COLUMN_BLOCK = 192, 256  # the piece of x or h that a weight's gradient keeps in L2
 
 # A rough model of a core, in cycles. It only has to rank the ways to split a step.
 _WAKE_THREADS = 20_000
-_BARRIERS = 1_500
+_BARRIERS = 2_000
 _CELL_PER_VECTOR = 70
 _BYTES_PER_CYCLE_NEAR, _BYTES_PER_CYCLE_FAR = 28, 10  # from a core's own cache, and from beyond it
+_BYTES_PER_CYCLE_BETWEEN_CORES = 4
 
 
 def round_up(count: int, unit: int) -> int:
@@ -64,16 +66,22 @@ def _split(
         near = weight_bytes <= geometry.cache_bytes
         reading = weight_bytes / (_BYTES_PER_CYCLE_NEAR if near else _BYTES_PER_CYCLE_FAR)
         products = per_row_of_weights * depth
-        step = max(products, reading) + min(products, reading) / 4 + per_row_of_weights * ahead
+        step = max(products, reading) + min(products, reading) / 8 + per_row_of_weights * ahead
         step += _parts(rows, members) * sizes.padded / geometry.lanes * _CELL_PER_VECTOR
         if members > 1:
             exchanged = 4 * (rows * depth + _parts(rows, members) * panels * geometry.panel)
-            step += _BARRIERS + exchanged / _BYTES_PER_CYCLE_FAR
+            step += _BARRIERS + exchanged / _BYTES_PER_CYCLE_BETWEEN_CORES
         first_read = 4 * columns * ahead / _BYTES_PER_CYCLE_NEAR
         return steps * step + first_read + (_WAKE_THREADS if teams * members > 1 else 0)
 
     splits = [(min(batch, threads // members), members) for members in range(1, min(threads, panels) + 1)]
     return min([(1, 1), *splits], key=cycles)
+
+
+def _packing(tokens: int, used_once: bool) -> int:
+    if tokens <= _FEW_TOKENS:
+        return UNPACKED
+    return PACKED_LATE if used_once else PACKED
 
 
 @lru_cache(maxsize=1024)
@@ -87,19 +95,27 @@ def recurrence(
         panels, depth, ahead = _parts(hidden, geometry.panel), 4 * padded, 0
     teams, members = _split(geometry, sizes, steps, batch, threads, panels, depth, ahead)
     rows = _parts(batch, teams)
-    packs = not forward or steps * batch > FEW_TOKENS
-    chunk = rows * min(steps, _parts(_CHUNK, rows)) if forward else 0
+    chunk, ih_packing, hh_packing = 0, UNPACKED, PACKED
+    if forward:
+        # Each chunk reads all of W_x, which must not push a large W_h out of the cache too often.
+        chunk = rows * min(steps, _parts(max(_CHUNK, inputs // 4), rows))
+        ih_packing = _packing(steps * batch, used_once=teams == 1 and chunk == steps * batch)
+        hh_packing = _packing(steps * batch, used_once=teams == 1 and steps == 1)
     input_stride, state_stride = _stride(inputs), _stride(round_up(hidden, geometry.panel))
     ih_panel, hh_panel = (_stride(round_up(each, geometry.lanes) * geometry.panel) for each in (ahead, depth))
     state = rows * state_stride
     _, c, x, z, team_size = _offsets(state, state, chunk * input_stride, chunk * sizes.gate_stride)
     # A thread has its own one-dimensional parameters, scratch and, in backward, gradients of the former.
     thread_size = _offsets(VECTORS_END * padded * (2 if forward else 3))[-1]
+    held = {UNPACKED: 0, PACKED_LATE: members, PACKED: panels}
     packed_ih, packed_hh, team_start, thread_start, size = _offsets(
-        packs * panels * ih_panel, packs * panels * hh_panel, teams * team_size, teams * members * thread_size
+        held[ih_packing] * ih_panel,
+        held[hh_packing] * hh_panel,
+        teams * team_size,
+        teams * members * thread_size,
     )
     return Recurrence(
-        *(teams, members, packs, chunk, input_stride, state_stride, ih_panel, hh_panel),
+        *(teams, members, ih_packing, hh_packing, chunk, input_stride, state_stride, ih_panel, hh_panel),
         *(packed_ih, packed_hh, team_start, team_size, c, x, z, thread_start, thread_size, size),
     )
 
@@ -110,10 +126,12 @@ def products(
 ) -> Products:
     inputs, hidden, padded = sizes[:3]
     columns = (d_x + d_ih) * inputs + d_hh * hidden
-    if (tokens + FEW_TOKENS) * columns * 4 * hidden / (2 * geometry.lanes) < 2 * _WAKE_THREADS:
+    if (tokens + _FEW_TOKENS) * columns * 4 * hidden / (2 * geometry.lanes) < 2 * _WAKE_THREADS:
         threads = 1
-    column_block = min(256, round_up(max(inputs, hidden), geometry.panel))
-    token_block = _parts(tokens, _parts(tokens, 192))
+    column_block = min(_COLUMN_BLOCK, round_up(max(inputs, hidden), geometry.panel))
+    token_block = _parts(tokens, _parts(tokens, _TOKEN_BLOCK))
+    input_block = _parts(tokens, round_up(_parts(tokens, 16 * geometry.rows), threads))
+    input_block = round_up(max(input_block, _FEW_TOKENS), geometry.rows)
     # Tasks must be small enough to even out, but every part packs the same tokens again.
     widest = min(column_block, max(d_ih * inputs, d_hh * hidden))
     gate_parts = max(1, min(_parts(3 * threads * widest, 2 * columns), hidden // geometry.rows))
@@ -121,5 +139,6 @@ def products(
     thread_size = _offsets(column_block // geometry.panel * token_panel)[-1]
     _, thread_start, size = _offsets(d_x * _parts(inputs, geometry.panel) * ih_panel, threads * thread_size)
     return Products(
-        threads, gate_parts, column_block, token_block, ih_panel, token_panel, thread_start, thread_size, size
+        *(threads, gate_parts, column_block, token_block, input_block),
+        *(ih_panel, token_panel, thread_start, thread_size, size),
     )

@@ -6,6 +6,8 @@ from lstmbench.kernels.cpu.code.settings import function
 from lstmbench.kernels.cpu.code.vector import Vector, at_least, at_most, copysign, shift_bits
 
 _LN2 = math.log(2)
+_LOG2_E = 1 / _LN2
+_EVEN_0, _ODD_1, _ODD_3 = 10 / _LN2**2, 5 / _LN2, _LN2 / 12  # the approximant below, in r = u / ln 2
 # Adding this rounds to a whole n and leaves n + 127, the exponent field of 2^n, in the lowest bits.
 _ROUNDER = 1.5 * 2**23 + 127
 
@@ -20,15 +22,15 @@ def _power_of_two(t: Vector) -> tuple[Vector, Vector, Vector]:
     rounded = t + _ROUNDER
     r = t - (rounded - _ROUNDER)
     square = r * r
-    even = square + 10 / _LN2**2
-    odd = r * (square * (_LN2 / 12) + 5 / _LN2)
+    even = square + _EVEN_0
+    odd = r * (square * _ODD_3 + _ODD_1)
     return shift_bits(rounded, 23), even, odd
 
 
 @function
 def sigmoid(x: Vector) -> Vector:
     """e^x / (e^x + 1)"""
-    scale, even, odd = _power_of_two(at_most(at_least(x * (1 / _LN2), -127.0), 64.0))
+    scale, even, odd = _power_of_two(at_most(at_least(x * _LOG2_E, -127.0), 64.0))
     above = scale * (even + odd)
     return above / (above + (even - odd))
 
@@ -36,6 +38,6 @@ def sigmoid(x: Vector) -> Vector:
 @function
 def tanh(x: Vector) -> Vector:
     """(e^2|x| - 1) / (e^2|x| + 1), arranged so that nothing cancels near 0."""
-    scale, even, odd = _power_of_two(at_most(copysign(x, 1.0) * (2 / _LN2), 64.0))
-    above = (scale - 1.0) * (even + odd) * 0.5 + odd
+    scale, even, odd = _power_of_two(at_most(copysign(x, 1.0) * (2 * _LOG2_E), 64.0))
+    above = (scale * 0.5 - 0.5) * (even + odd) + odd
     return copysign(above / (above + (even - odd)), x)

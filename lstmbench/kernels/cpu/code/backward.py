@@ -39,7 +39,7 @@ def _run_rows(job: Backward, rank: int, team: Group, rows: Rows, own: Floats, pa
     load_state(team, rows, hidden, d_c, job.d_c)
     wait(team)
 
-    for t in range(steps.count - 1, -1, -1):
+    for t in range(steps.length - 1, -1, -1):
         live, start = live_rows(steps, rows, t), first_token(steps, t)
         if live == 0:
             continue

@@ -1,9 +1,10 @@
-"""The cell's equations and their derivatives, for one batch row.
+"""The cell's equations and their derivatives.
 
 `vectors` is a thread's padded copy of the one-dimensional parameters; `d_vectors` sums their gradients.
 """
 
 from lstmbench.kernels.cpu.code.activations import sigmoid, tanh
+from lstmbench.kernels.cpu.code.products import Matrix, row
 from lstmbench.kernels.cpu.code.settings import EPSILON, LANES, function
 from lstmbench.kernels.cpu.code.vector import (
     Vector,
@@ -20,8 +21,8 @@ from lstmbench.kernels.cpu.jobs import BIAS, CELL_GAIN, CELL_SHIFT, GATE_GAIN, G
 
 
 @function
-def by_gate(row: Floats, stride: int) -> Floats:
-    return join(row, row + stride, row + 2 * stride, row + 3 * stride)
+def by_gate(first: Floats, stride: int) -> Floats:
+    return join(first, first + stride, first + 2 * stride, first + 3 * stride)
 
 
 @function
@@ -86,27 +87,43 @@ def layer_norm_backward(
 
 
 @function
-def step(sizes: Sizes, vectors: Floats, z: Floats, kept: Floats, c: Floats, h: Floats) -> None:
-    """Advances c and h, given z = W_x x + W_h h + b. `kept`, which may be z, gets what `step_backward` needs."""
+def activate(gates: Vector) -> Vector:
+    """sigmoid(i), sigmoid(f), tanh(g), sigmoid(o)"""
+    i, f, g, o = split(gates)
+    i, f, o = split(sigmoid(join(i, f, o)))
+    return join(i, f, tanh(g), o)
+
+
+@function
+def step(sizes: Sizes, vectors: Floats, rows: int, z: Matrix, kept: Matrix, c: Matrix, h: Matrix) -> None:
+    """Advances c and h, given z = W_x x + W_h h + b, which it uses up.
+
+    `kept`, which may be z, gets the gates for `step_backward`: normalised with LayerNorm, else activated.
+    Each stage goes over all the rows, so that the next row can start while one waits for its sums.
+    """
     hidden, padded = sizes.hidden, sizes.padded
-    raw, gates = by_gate(z, padded), by_gate(kept, padded)
     if sizes.layer_norm:
-        store_first(by_gate(kept + 4 * padded, 1), normalise(raw, gates, hidden))
-    source = gates if sizes.layer_norm else raw
-    for j in range(0, hidden, LANES):
-        i, f, g, _ = split(affine(sizes, source, gate_norm(vectors, padded), j))
-        if not sizes.layer_norm:
-            gates[j] = raw[j]
-        # c' = sigmoid(f) * c + sigmoid(i) * tanh(g)
-        c[j] = sigmoid(f) * c[j] + sigmoid(i) * tanh(g)
-    exposed = c
+        for r in range(rows):
+            inverse_deviations = normalise(by_gate(row(z, r), padded), by_gate(row(kept, r), padded), hidden)
+            store_first(by_gate(row(kept, r) + 4 * padded, 1), inverse_deviations)
+    given, active = (kept, z) if sizes.layer_norm else (z, kept)
+    for r in range(rows):
+        source, gates = by_gate(row(given, r), padded), by_gate(row(active, r), padded)
+        for j in range(0, hidden, LANES):
+            gates[j] = activate(affine(sizes, source, gate_norm(vectors, padded), j))
+    for r in range(rows):
+        (i, f, g, _), cell = split(by_gate(row(active, r), padded)), row(c, r)
+        for j in range(0, hidden, LANES):
+            cell[j] = f[j] * cell[j] + i[j] * g[j]  # c' = sigmoid(f) * c + sigmoid(i) * tanh(g)
+    exposed = h if sizes.layer_norm else c
     if sizes.layer_norm:
-        exposed = h
-        normalise(c, exposed, hidden)
-    for j in range(0, hidden, LANES):
-        o = split(affine(sizes, source, gate_norm(vectors, padded), j))[3]
-        # h' = sigmoid(o) * tanh(LN_c(c'))
-        h[j] = sigmoid(o) * tanh(affine(sizes, exposed, cell_norm(vectors, padded), j))
+        for r in range(rows):
+            normalise(row(c, r), row(exposed, r), hidden)
+    for r in range(rows):
+        o, out = row(active, r) + 3 * padded, row(h, r)
+        for j in range(0, hidden, LANES):
+            # h' = sigmoid(o) * tanh(LN_c(c'))
+            out[j] = o[j] * tanh(affine(sizes, row(exposed, r), cell_norm(vectors, padded), j))
 
 
 @function
@@ -123,21 +140,23 @@ def step_backward(
     d_c: Floats,
     d_z: Floats,
 ) -> None:
-    """Writes d z, which may replace `kept`, and takes `d_c` one step back. h' has the gradient d y + d h."""
+    """Takes one row's `d_c` a step back, and writes d z, which may replace `kept`."""
     hidden, padded = sizes.hidden, sizes.padded
     gates, d_gates = by_gate(kept, padded), by_gate(scratch, padded)
-    d_i, d_f, d_g, d_o = split(d_gates)
-    exposed, d_exposed, inverse_deviation = new_c, scratch + 4 * padded, zeros(new_c)
+    active, exposed, d_exposed, inverse_deviation = gates, new_c, scratch + 4 * padded, zeros(new_c)
     if sizes.layer_norm:
-        exposed = scratch + 5 * padded
+        active, exposed = d_gates, scratch + 5 * padded
         inverse_deviation = normalise(new_c, exposed, hidden)
+        for j in range(0, hidden, LANES):
+            active[j] = activate(affine(sizes, gates, gate_norm(vectors, padded), j))
+    d_i, d_f, d_g, d_o = split(d_gates)
 
     # Through h' = sigmoid(o) * tanh(LN_c(c'))
     for j in range(0, hidden, LANES):
-        o = sigmoid(split(affine(sizes, gates, gate_norm(vectors, padded), j))[3])
+        o = split(active[j])[3]
         squashed = tanh(affine(sizes, exposed, cell_norm(vectors, padded), j))
-        d_new_h = d_y[j] + d_h[j]
-        d_o[j] = d_new_h * squashed * (o * (1.0 - o))
+        d_new_h = d_y[j] + d_h[j]  # h' is both this step's output and the next step's state
+        d_o[j] = d_new_h * (o * (1.0 - o)) * squashed
         d_exposed[j] = d_new_h * o * (1.0 - squashed * squashed)
     if sizes.layer_norm:
         gain, d_norm = cell_norm(vectors, padded)[0], cell_norm(d_vectors, padded)
@@ -145,8 +164,7 @@ def step_backward(
 
     # Through c' = sigmoid(f) * c + sigmoid(i) * tanh(g)
     for j in range(0, hidden, LANES):
-        i, f, g, _ = split(affine(sizes, gates, gate_norm(vectors, padded), j))
-        i, f, g = sigmoid(i), sigmoid(f), tanh(g)
+        i, f, g, _ = split(active[j])
         d_new_c = d_c[j] + d_exposed[j]
         d_i[j] = d_new_c * g * (i * (1.0 - i))
         d_f[j] = d_new_c * old_c[j] * (f * (1.0 - f))

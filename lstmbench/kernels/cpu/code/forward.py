@@ -1,8 +1,10 @@
 """The forward pass over time."""
 
+from typing import NamedTuple
+
 from lstmbench.kernels.cpu.code.cell import step
 from lstmbench.kernels.cpu.code.parameters import load_vectors
-from lstmbench.kernels.cpu.code.products import Matrix, multiply, multiply_unpacked, pack_transposed
+from lstmbench.kernels.cpu.code.products import Matrix, at, multiply, multiply_unpacked, pack_transposed, row
 from lstmbench.kernels.cpu.code.rows import first_token, read_token, write_floats, write_token
 from lstmbench.kernels.cpu.code.settings import PANEL, function
 from lstmbench.kernels.cpu.code.team import (
@@ -18,44 +20,57 @@ from lstmbench.kernels.cpu.code.team import (
     wait,
 )
 from lstmbench.kernels.cpu.code.vector import address_of
-from lstmbench.kernels.cpu.jobs import BIAS, Floats, Forward, Launch
+from lstmbench.kernels.cpu.jobs import BIAS, PACKED, PACKED_LATE, Floats, Forward, Launch, Sizes
+
+
+class _Weight(NamedTuple):
+    dense: Floats
+    depth: int
+    packing: int
+    packed: Matrix
 
 
 @function
-def _packed(job: Forward) -> tuple[Matrix, Matrix]:
-    plan, workspace = job.plan, job.workspace
-    return Matrix(workspace + plan.packed_ih, plan.ih_panel), Matrix(
-        workspace + plan.packed_hh, plan.hh_panel
+def _weights(job: Forward) -> tuple[_Weight, _Weight]:
+    sizes, plan, workspace = job.sizes, job.plan, job.workspace
+    return (
+        _Weight(
+            job.weight_ih, sizes.inputs, plan.ih_packing, Matrix(workspace + plan.packed_ih, plan.ih_panel)
+        ),
+        _Weight(
+            job.weight_hh, sizes.hidden, plan.hh_packing, Matrix(workspace + plan.packed_hh, plan.hh_panel)
+        ),
     )
 
 
 @function
 def _add_product(
-    job: Forward, team: Group, z: Matrix, start: Matrix, a: Matrix, rows: int, of_x: bool
+    sizes: Sizes, team: Group, z: Matrix, start: Matrix, weight: _Weight, a: Matrix, rows: int
 ) -> None:
-    """z = start + W_x a, or start + W_h a, in this member's columns."""
-    sizes = job.sizes
+    """z = start + W a, in this member's columns."""
     first, last = share(team, 4 * sizes.padded // PANEL)
-    depth = sizes.inputs if of_x else sizes.hidden
-    if job.plan.packs:
-        multiply(z, start, True, a, _packed(job)[0 if of_x else 1], rows, depth, first, last)
+    if weight.packing == PACKED:
+        multiply(z, start, True, a, weight.packed, rows, weight.depth, first, last)
+    elif weight.packing == PACKED_LATE:
+        reused = Matrix(row(weight.packed, team.rank), 0)
+        for p in range(first, last):
+            pack_transposed(sizes, reused, weight.dense, weight.depth, p, p + 1)
+            multiply(z, start, True, a, reused, rows, weight.depth, p, p + 1)
     else:
-        multiply_unpacked(
-            sizes, z, start, a, job.weight_ih if of_x else job.weight_hh, rows, depth, first, last
-        )
+        multiply_unpacked(sizes, z, start, a, weight.dense, rows, weight.depth, first, last)
 
 
 @function
 def _gather(job: Forward, team: Group, rows: Rows, t: int, x: Matrix) -> tuple[int, int]:
-    """Copies the input of as many steps from t on as fit in a chunk. Returns the next step, and the tokens."""
+    """Copies as many steps of input as fit in a chunk, from t on. Returns the next step and the tokens."""
     tokens = 0
-    while t < job.steps.count:
+    while t < job.steps.length:
         live = live_rows(job.steps, rows, t)
         if live == 0 or tokens + live > job.plan.chunk:
             break
         first, last = share(team, live)
         for r in range(first, last):
-            place = x.data + (tokens + r) * x.stride
+            place = row(x, tokens + r)
             read_token(job.x, job.steps, t, rows.first + r * rows.every, 0, job.sizes.inputs, place, PANEL)
         tokens += live
         t += 1
@@ -63,37 +78,49 @@ def _gather(job: Forward, team: Group, rows: Rows, t: int, x: Matrix) -> tuple[i
 
 
 @function
+def _advance(
+    job: Forward, team: Group, rows: Rows, vectors: Floats, t: int, z: Matrix, c: Matrix, h: Matrix
+) -> None:
+    """The cell at step t, for this member's rows."""
+    steps, sizes = job.steps, job.sizes
+    first, last = share(team, live_rows(steps, rows, t))
+    z, c, h = at(z, first, 0), at(c, first, 0), at(h, first, 0)
+    top, training = rows.first + first * rows.every, address_of(job.gates) != 0
+    token = first_token(steps, t) + top
+    kept = Matrix(job.gates + token * z.stride, rows.every * z.stride) if training else z
+    step(sizes, vectors, last - first, z, kept, c, h)
+    for r in range(last - first):
+        write_token(job.y, steps, t, top + r * rows.every, sizes.hidden, row(h, r))
+        if training:
+            place = job.cells + (steps.batch + token + r * rows.every) * sizes.padded
+            write_floats(place, sizes.padded, row(c, r))
+
+
+@function
 def _run_rows(job: Forward, team: Group, rows: Rows, own: Floats, vectors: Floats) -> None:
     steps, sizes, plan = job.steps, job.sizes, job.plan
-    hidden, padded, training = sizes.hidden, sizes.padded, address_of(job.gates) != 0
+    hidden, padded = sizes.hidden, sizes.padded
     h, c = Matrix(own, plan.state_stride), Matrix(own + plan.c, plan.state_stride)
-    x = Matrix(own + plan.x, plan.input_stride)
+    x, bias = Matrix(own + plan.x, plan.input_stride), Matrix(vectors + BIAS * padded, 0)
+    weight_ih, weight_hh = _weights(job)
     load_state(team, rows, hidden, h, job.first_h)
     load_state(team, rows, hidden, c, job.first_c)
-    if training:
+    if address_of(job.gates):
         store_state(team, rows, padded, c, job.cells)
 
     begin = 0
-    while begin < steps.count and live_rows(steps, rows, begin):
+    while begin < steps.length and live_rows(steps, rows, begin):
         end, tokens = _gather(job, team, rows, begin, x)
         wait(team)
         z = Matrix(own + plan.z, sizes.gate_stride)
-        _add_product(job, team, z, Matrix(vectors + BIAS * padded, 0), x, tokens, True)  # z = b + W_x x
+        _add_product(sizes, team, z, bias, weight_ih, x, tokens)  # z = b + W_x x
         for t in range(begin, end):
             live = live_rows(steps, rows, t)
-            _add_product(job, team, z, z, h, live, False)  # z += W_h h
+            _add_product(sizes, team, z, z, weight_hh, h, live)  # z += W_h h
             wait(team)
-            first, last = share(team, live)
-            for r in range(first, last):
-                row = rows.first + r * rows.every
-                token = first_token(steps, t) + row
-                my_z, my_c, my_h = z.data + r * z.stride, c.data + r * c.stride, h.data + r * h.stride
-                step(sizes, vectors, my_z, job.gates + token * z.stride if training else my_z, my_c, my_h)
-                write_token(job.y, steps, t, row, hidden, my_h)
-                if training:
-                    write_floats(job.cells + (steps.batch + token) * padded, padded, my_c)
+            _advance(job, team, rows, vectors, t, z, c, h)
             wait(team)
-            z = Matrix(z.data + live * z.stride, z.stride)
+            z = at(z, live, 0)
         begin = end
 
     store_state(team, rows, hidden, h, job.last_h)
@@ -108,12 +135,11 @@ def forward(launch: Launch, job: Forward) -> None:
         return
     vectors = job.workspace + (plan.thread_start + threads.rank * plan.thread_size)
     load_vectors(sizes, job.vectors, vectors)
-    if plan.packs:
-        first, last = share(threads, 4 * sizes.padded // PANEL)
-        packed_ih, packed_hh = _packed(job)
-        pack_transposed(sizes, packed_ih, job.weight_ih, sizes.inputs, first, last)
-        pack_transposed(sizes, packed_hh, job.weight_hh, sizes.hidden, first, last)
-        wait(threads)
+    first, last = share(threads, 4 * sizes.padded // PANEL)
+    for weight in _weights(job):
+        if weight.packing == PACKED:
+            pack_transposed(sizes, weight.packed, weight.dense, weight.depth, first, last)
+    wait(threads)
     team, first, last = my_teams(threads, plan)
     for number in range(first, last):
         own = job.workspace + (plan.team_start + number * plan.team_size)

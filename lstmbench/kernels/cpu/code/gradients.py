@@ -3,7 +3,7 @@
 Threads take tasks as they come free. One task computes all of each value, so the bits do not depend on who.
 """
 
-from lstmbench.kernels.cpu.code.products import ROW_BLOCK, Matrix, multiply, multiply_transposed, pack, parts
+from lstmbench.kernels.cpu.code.products import Matrix, multiply, multiply_transposed, pack, parts
 from lstmbench.kernels.cpu.code.rows import first_token, read_floats, read_token
 from lstmbench.kernels.cpu.code.settings import PANEL, function
 from lstmbench.kernels.cpu.code.team import Group, everyone, next_task, share, wait
@@ -58,10 +58,10 @@ def _input_task(job: Gradients, task: int, packed_ih: Matrix) -> None:
     sizes, block = job.sizes, job.plan.column_block // PANEL
     panels = parts(sizes.inputs, PANEL)
     blocks = parts(panels, block)
-    token, first = task // blocks * ROW_BLOCK, task % blocks * block
+    token, first = task // blocks * job.plan.input_block, task % blocks * block
     d_x = Matrix(job.d_x + token * panels * PANEL, panels * PANEL)
     d_z = Matrix(job.d_z + token * sizes.gate_stride, sizes.gate_stride)
-    rows = min(ROW_BLOCK, job.steps.tokens - token)
+    rows = min(job.plan.input_block, job.steps.tokens - token)
     multiply(d_x, d_x, False, d_z, packed_ih, rows, 4 * sizes.padded, first, min(first + block, panels))
 
 
@@ -85,7 +85,7 @@ def gradients(launch: Launch, job: Gradients) -> None:
     # The long tasks come first, so that the short ones can even out the end.
     hh_end = _blocks(job, job.d_weight_hh, sizes.hidden) * plan.gate_parts
     ih_end = hh_end + _blocks(job, job.d_weight_ih, sizes.inputs) * plan.gate_parts
-    end = ih_end + _blocks(job, job.d_x, sizes.inputs) * parts(job.steps.tokens, ROW_BLOCK)
+    end = ih_end + _blocks(job, job.d_x, sizes.inputs) * parts(job.steps.tokens, job.plan.input_block)
     own = Matrix(job.workspace + (plan.thread_start + threads.rank * plan.thread_size), plan.token_panel)
     task = next_task(launch)
     while task < end:

@@ -11,7 +11,7 @@ from lstmbench.kernels.cpu.code.tile import WIDTHS, dots, tile, transpose, wide_
 from lstmbench.kernels.cpu.code.vector import zeros
 from lstmbench.kernels.cpu.jobs import Floats, Sizes
 
-ROW_BLOCK = 16 * TILE_ROWS
+_ROW_BLOCK = 16 * TILE_ROWS
 _DEPTH_BLOCK = 256
 _LINE = 16
 
@@ -22,8 +22,13 @@ class Matrix(NamedTuple):
 
 
 @function
-def at(matrix: Matrix, row: int, column: int) -> Matrix:
-    return Matrix(matrix.data + (row * matrix.stride + column), matrix.stride)
+def row(matrix: Matrix, r: int) -> Floats:
+    return matrix.data + r * matrix.stride
+
+
+@function
+def at(matrix: Matrix, r: int, column: int) -> Matrix:
+    return Matrix(row(matrix, r) + column, matrix.stride)
 
 
 @function
@@ -49,7 +54,7 @@ def multiply(
         first += width
 
     # A piece of a panel stays in L1 while a block of rows passes it; meanwhile the next piece is fetched.
-    most_rows, most_depth = even_part(rows, ROW_BLOCK), even_part(depth, _DEPTH_BLOCK)
+    most_rows, most_depth = even_part(rows, _ROW_BLOCK), even_part(depth, _DEPTH_BLOCK)
     top = 0
     while top < rows:
         block = min(most_rows, rows - top)
@@ -63,12 +68,12 @@ def multiply(
             for p in range(first, last):
                 panel = at(b, p, k * PANEL)
                 following = at(panel, 1, 0) if p + 1 < last else at(b, first, (k + piece) % depth * PANEL)
-                row = top
+                r = top
                 for n in range(tiles):
                     height, ahead = short + (n < taller), Matrix(following.data + n * piece * pace, pace)
-                    place, before = at(out, row, p * PANEL), at(base, row, p * PANEL)
-                    tile(height, piece, place, before, adds, at(a, row, k), 1, panel, ahead)
-                    row += height
+                    place, before = at(out, r, p * PANEL), at(base, r, p * PANEL)
+                    tile(height, piece, place, before, adds, at(a, r, k), 1, panel, ahead)
+                    r += height
             k += piece
         top += block
 
@@ -80,13 +85,13 @@ def multiply_transposed(
     """out = aᵀ @ b, or out += that if `add`. A few columns of `a` stay in L1 while b passes from L2."""
     tiles = parts(rows, TILE_ROWS)
     short, taller = rows // tiles, rows % tiles
-    row = 0
+    r = 0
     for n in range(tiles):
         height = short + (n < taller)
         for p in range(panels):
-            place, ahead = at(out, row, p * PANEL), Matrix(a.data + (row + 2 * _LINE), 0 if p else a.stride)
-            tile(height, depth, place, place, add, Matrix(a.data + row, 1), a.stride, at(b, p, 0), ahead)
-        row += height
+            place, ahead = at(out, r, p * PANEL), Matrix(a.data + (r + 2 * _LINE), 0 if p else a.stride)
+            tile(height, depth, place, place, add, Matrix(a.data + r, 1), a.stride, at(b, p, 0), ahead)
+        r += height
 
 
 @function
@@ -107,9 +112,9 @@ def pack_transposed(sizes: Sizes, out: Matrix, weight: Floats, depth: int, first
 @function
 def pack(sizes: Sizes, out: Matrix, weight: Floats, width: int, first: int, last: int) -> None:
     """Packs rows `first` to `last` of the weight as [4 * padded, width], with zeros between its gates."""
-    for row in range(first, last):
-        source, count = _gate_rows(sizes, weight, width, row)
-        place = out.data + row * PANEL
+    for r in range(first, last):
+        source, count = _gate_rows(sizes, weight, width, r)
+        place = out.data + r * PANEL
         if count > 0:
             read_floats(source, width, place, out.stride)
         else:
@@ -132,6 +137,6 @@ def multiply_unpacked(
     """out = start + a @ weightᵀ, as `multiply` after `pack_transposed`, but from the weight as it lies."""
     for column in range(first * PANEL, last * PANEL, LANES):
         source, count = _gate_rows(sizes, weight, depth, column)
-        for row in range(rows):
-            product = dots(a.data + row * a.stride, source, count, depth)
-            out.data[row * out.stride + column] = start.data[row * start.stride + column] + product
+        for r in range(rows):
+            product = dots(row(a, r), source, count, depth)
+            row(out, r)[column] = row(start, r)[column] + product

@@ -83,7 +83,7 @@ def _address(view: View, steps: Steps, t: int, row: int) -> int:
 
 @function
 def _read(address: int, stride: int, bfloat16: bool, count: int, out: Floats, panel_stride: int) -> None:
-    """Fills whole vectors of `out`, as a row of a packed matrix. A `panel_stride` of PANEL gives a plain row."""
+    """Fills whole vectors of a packed matrix's row; of a plain row if `panel_stride` is PANEL."""
     adjacent = stride == (2 if bfloat16 else 4)
     for j in range(0, count, LANES):
         source, place = floats_at(address + j * stride), out + (j // PANEL * panel_stride + j % PANEL)

@@ -32,7 +32,7 @@ class _StructModel(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
+    def generic_resolve(self, struct: StructType, name: str) -> Any:  # type: ignore[override]
         return struct.fields[name][1]
 
 

@@ -105,7 +105,7 @@ def _rows_of(builder: Any, matrix: Any, stride: Any, count: Any) -> list[Any]:
 
 
 def _over_depth(builder: Any, depth: Any, rows: list[Any], use: Any) -> None:
-    """Calls `use(k, vectors)` along the rows. The last vectors end in zeros, and read nothing past `depth`."""
+    """Calls `use(k, vectors)` along the rows. Past `depth` nothing is read, and lanes hold zeros."""
     whole = builder.and_(depth, INT64(-LANES))
     with cgutils.for_range_slice(builder, INT64(0), whole, INT64(LANES)) as (k, _):
         use(k, [load(builder, row, k) for row in rows])

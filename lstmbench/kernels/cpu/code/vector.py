@@ -1,8 +1,8 @@
 """Vector registers and pointers as Numba types.
 
 `p[j]` is the vector of LANES floats that starts j floats after the pointer `p`. Pointers and vectors
-also come in bundles of four, one for each gate, on which every operation acts four times. So one
-function serves both the gates and the cell, and the gates' four chains of sums run side by side.
+also come in bundles, with a part for each gate, and an operation on a bundle acts on every part. So one
+function serves both the gates and the cell, and the gates' long chains of operations run side by side.
 """
 
 import operator
@@ -80,8 +80,8 @@ def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
             if isinstance(kind, _Bundle):
                 return builder.extract_value(value, index % kind.count)
             if isinstance(kind, types.BaseTuple):
-                items = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
-                return [part(*item, index) for item in items]
+                items = cgutils.unpack_tuple(builder, value)
+                return [part(each, item, index) for each, item in zip(kind.types, items, strict=True)]
             if isinstance(kind, types.Float):
                 return splat(builder, context.cast(builder, value, kind, types.float32))
             return context.cast(builder, value, kind, types.int64) if kind in types.integer_domain else value
@@ -127,7 +127,7 @@ def _operator(operation: Any, result: Any, emit: Callable[..., Any], *classes: A
     def typed(*kinds: Any) -> Any:
         return _result(result, kinds) if all(map(isinstance, kinds, classes)) else None
 
-    typers = {2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
+    typers: Any = {2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
     type_callable(operation)(lambda context: typers[len(classes)])
     lower_builtin(operation, *classes)(_lower(emit))
 
@@ -151,23 +151,26 @@ _operator(operator.getitem, VectorType, load, FloatsType, types.Integer)
 _operator(operator.setitem, types.none, store, FloatsType, types.Integer, VectorType)
 
 
-@intrinsic
-def join(context: Any, i: Any, f: Any, g: Any, o: Any) -> Any:
-    """Four vectors, or four pointers, as a bundle."""
+def _join(context: Any, *parts: Any) -> Any:
+    """Vectors, or pointers, as one bundle."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.pack_array(builder, [builder.extract_value(value, 0) for value in values])
+        singles = cgutils.unpack_tuple(builder, values[0])
+        return cgutils.pack_array(builder, [builder.extract_value(single, 0) for single in singles])
 
-    return type(i)(4)(i, f, g, o), generate
+    return type(parts[0])(len(parts))(types.StarArgTuple.from_types(parts)), generate
 
 
-@intrinsic
-def split(context: Any, bundle: Any) -> Any:
+def _split(context: Any, bundle: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        parts = cgutils.unpack_tuple(builder, values[0], 4)
+        parts = cgutils.unpack_tuple(builder, values[0])
         return cgutils.pack_array(builder, [cgutils.pack_array(builder, [part]) for part in parts])
 
-    return types.UniTuple(type(bundle)(1), 4)(bundle), generate
+    return types.UniTuple(type(bundle)(1), bundle.count)(bundle), generate
+
+
+join: Any = intrinsic(_join)
+split: Any = intrinsic(_split)
 
 
 @primitive(types.int64)

@@ -5,11 +5,15 @@ from typing import Any
 
 import typer
 
+from lstmbench.cli.report import report
 from lstmbench.cli.run import run
+from lstmbench.cli.train import train
 from lstmbench.errors import UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(train)
+app.command()(report)
 
 # Click's UsageError, which lives in Click or in Typer's copy of it, by version.
 _BAD_ARGUMENTS: Any = typer.BadParameter.__base__

@@ -36,7 +36,7 @@ class TrainingRecord:
     startup_s: float | None = None  # None if other fits were starting up at the same time
     peak_bytes: int | None = None  # of one forward and backward pass, beyond weights and optimiser state
     disturbance: str = ""
-    interleaved: bool = True  # False if it fitted in memory only when run alone
+    interleaved: bool = True  # False if no other fit took turns with it
     turns: list[Turn] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)  # the training loss of every step
 

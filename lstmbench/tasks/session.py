@@ -7,6 +7,8 @@ from collections.abc import Generator
 from queue import Empty, SimpleQueue
 from threading import Semaphore, Thread
 
+import torch
+
 from lstmbench.results.training import TrainingRecord
 from lstmbench.runtime.device import configure
 from lstmbench.tasks.corpus import Corpus
@@ -23,9 +25,10 @@ _outcomes: SimpleQueue[TrainingRecord | Exception | None] = SimpleQueue()
 _trial: Trial
 
 
-def prepare(device: str) -> None:
-    """The parent calls this on all workers at once, so that they import torch side by side."""
+def prepare(device: str) -> str:
+    """Called on all workers at once, so that they import torch side by side. Gives the GPU's UUID."""
     configure(device)
+    return f"GPU-{torch.cuda.get_device_properties(0).uuid}" if device == "cuda" else ""
 
 
 def start(corpus: Corpus, settings: Training, backend: str, layer_norm: bool, device: str) -> Progress:

@@ -4,7 +4,7 @@ Fits that are compared take turns on the machine, so that a ratio of their secon
 """
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -12,14 +12,13 @@ from typing import Any
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import Study, TrainingRecord, add_training, read_training
 from lstmbench.runtime.worker import Worker, WorkerError
+from lstmbench.speed.disturbance import CpuWatch, GpuWatch
+from lstmbench.speed.run import OnProgress
 from lstmbench.tasks.corpus import Corpus
 from lstmbench.tasks.settings import Convergence, Fit, Training
 
 SESSION = "lstmbench.tasks.session"
 IMPORT_TIMEOUT_S = 300
-
-# Called with what is happening, the steps done, and the steps in the whole study.
-OnProgress = Callable[[str, int, int], None]
 
 
 def run_fits(
@@ -62,70 +61,82 @@ class _Runner:
         self.device, self.threads = (folder.info["machine"][key] for key in ("device", "threads"))
         self.workers: dict[str, Worker] = {}
         self.steps: dict[_Arm, int] = {}
+        self.crowded_out: list[_Arm] = []
+        self.live: list[_Arm] = []
+        self.finished: dict[_Arm, TrainingRecord] = {}
 
     def run(self, groups: list[list[_Arm]]) -> list[TrainingRecord]:
-        saved = set(map(_arm_of, read_training(self.folder, self.study)))
+        saved = {_Arm(each.backend, each.layer_norm) for each in read_training(self.folder, self.study)}
         self.steps = {arm: self.settings.steps * (arm in saved) for group in groups for arm in group}
         try:
             for group in groups:
-                for arm in self._take_turns([arm for arm in group if arm not in saved]):
-                    self._close_workers()
-                    self._take_turns([arm], interleaved=False)
+                self._run_group([arm for arm in group if arm not in saved])
+            for arm in self.crowded_out:
+                self._close_workers()
+                self._run_group([arm])
         finally:
             self._close_workers()
         return read_training(self.folder, self.study)
 
-    def _take_turns(self, arms: list[_Arm], interleaved: bool = True) -> list[_Arm]:
-        """Saves a record for each arm, but for those it returns: they ran out of memory in company."""
-        live, crowded_out, finished = list(arms), [], []
-
-        def collect(arm: _Arm, doing: str, timeout: float = self.settings.timeout_s) -> None:
-            report = partial(self._report, arm, f"{doing} {arm}")
-            report(self.steps[arm])
-            try:
-                record = self.workers[arm.worker].receive(timeout, report)
-            except WorkerError as error:
-                if error.status == "oom" and len(arms) > 1:
-                    crowded_out.append(arm)
-                    live.remove(arm)
-                    return
-                about = (arm.backend, arm.layer_norm, asdict(self.settings), self.corpus.describe())
-                record = TrainingRecord(*about, error.status, error.reason)
-            if record:
-                live.remove(arm)
-                report(self.settings.steps)
-                if record.status == "ok":
-                    finished.append(record)
-                else:
-                    add_training(self.folder, self.study, record)
-
-        for arm in arms:
-            if arm.worker not in self.workers or self.workers[arm.worker].closed:
-                self.workers[arm.worker] = Worker(self.threads)
-            self._send(arm, "prepare", self.device)
-        for arm in arms:
-            collect(arm, "loading", IMPORT_TIMEOUT_S)
-
+    def _run_group(self, arms: list[_Arm]) -> None:
+        """Gives each arm a record, unless it runs out of memory in company: then it joins `crowded_out`."""
+        self.live, self.finished = list(arms), {}
+        self.in_company = len(arms) > 1 or any(not worker.closed for worker in self.workers.values())
+        gpu = self._prepare()
         # A GPU's host has cores to spare for compiling. The price is that no start-up time can be kept.
         together = self.device == "cuda" and self.study == "fit"
-        for starting in [list(live)] if together else [[arm] for arm in live]:
+        for starting in [list(self.live)] if together else [[arm] for arm in self.live]:
             for arm in starting:
                 self._send(arm, "start", self.corpus, self.settings, arm.backend, arm.layer_norm, self.device)
             for arm in starting:
-                collect(arm, "compiling")
+                self._collect(arm, "compiling")
 
+        pids = [worker.process.pid for worker in self.workers.values() if not worker.closed]
+        watch = GpuWatch(gpu, pids) if gpu else CpuWatch(pids)
         order = random.Random(self.settings.seed)
-        while live:
-            for arm in order.sample(live, len(live)):
+        while self.live:
+            for arm in order.sample(self.live, len(self.live)):
                 self._send(arm, "take_turn")
-                collect(arm, "training")
+                self._collect(arm, "training")
+            watch.sample()
 
-        for record in finished:
-            record.interleaved = interleaved
-            record.startup_s = None if together else record.startup_s
-        if finished:  # saved together, so that a resumed run never pairs turns that were not neighbours
-            add_training(self.folder, self.study, *sorted(finished, key=lambda r: arms.index(_arm_of(r))))
-        return crowded_out
+        if records := [self.finished[arm] for arm in arms if arm in self.finished]:
+            disturbance = watch.note()
+            for record in records:
+                record.disturbance, record.interleaved = disturbance, len(records) > 1
+                record.startup_s = None if together else record.startup_s
+            # Saved together, so that a resumed run never pairs turns that were not neighbours.
+            add_training(self.folder, self.study, *records)
+
+    def _prepare(self) -> str:
+        """Starts the workers that are missing, and gives the GPU's UUID if there is one."""
+        for arm in self.live:
+            if arm.worker not in self.workers or self.workers[arm.worker].closed:
+                self.workers[arm.worker] = Worker(self.threads)
+            self._send(arm, "prepare", self.device)
+        answers = [self._collect(arm, "loading", IMPORT_TIMEOUT_S) for arm in list(self.live)]
+        return next(filter(None, answers), "")
+
+    def _collect(self, arm: _Arm, doing: str, timeout: float | None = None) -> Any:
+        """The worker's answer. A record, or a failure, ends the arm."""
+        report = partial(self._report, arm, f"{doing} {arm}")
+        report(self.steps[arm])
+        try:
+            answer = self.workers[arm.worker].receive(timeout or self.settings.timeout_s, report)
+        except WorkerError as error:
+            about = (arm.backend, arm.layer_norm, asdict(self.settings), self.corpus.describe())
+            answer = TrainingRecord(*about, error.status, error.reason)
+        if not isinstance(answer, TrainingRecord):
+            return answer
+        self.live.remove(arm)
+        report(self.settings.steps)
+        if answer.status == "ok":
+            self.finished[arm] = answer
+        elif answer.status == "oom" and self.in_company:
+            self.crowded_out.append(arm)
+        else:
+            add_training(self.folder, self.study, answer)
+        return None
 
     def _send(self, arm: _Arm, function: str, *args: Any) -> None:
         self.workers[arm.worker].send(f"{SESSION}:{function}", *args)
@@ -137,7 +148,3 @@ class _Runner:
     def _close_workers(self) -> None:
         while self.workers:
             self.workers.popitem()[1].close()
-
-
-def _arm_of(record: TrainingRecord) -> _Arm:
-    return _Arm(record.backend, record.layer_norm)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +63,7 @@ def _read_file(path: Path) -> str:
 
 
 def _fetch(name: str) -> Path:
+    from http.client import HTTPException
     from urllib.request import urlopen
 
     url, sha256 = DOWNLOADS[name]

@@ -1,0 +1,142 @@
+"""The figures, as SVG. Each is about as wide as a phone, so that a page can set them side by side or not."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import matplotlib
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lstmbench.report import words
+from lstmbench.report.payoff import curve
+from lstmbench.results.training import TrainingRecord
+
+# Okabe and Ito's palette for colour-blind readers. Every mark also has a label, so none rests on colour.
+COLOURS = {
+    "eager": "#8c8c8c",
+    "script": "#e69f00",
+    "script-graph": "#d55e00",
+    "compile": "#56b4e9",
+    "compile-graph": "#0072b2",
+    "native": "#2b2b2b",
+    "cudnn": "#2b2b2b",
+    "numba": "#009e73",
+    "triton": "#cc79a7",
+}
+OTHER = "#b5a900"
+WIDTH, ROW, HEADING = 4.0, 0.175, 0.42  # inches
+
+
+class Bar(NamedTuple):
+    backend: str
+    layer_norm: bool
+    value: float | None
+    text: str  # the value in words, or why there is none
+    interval: tuple[float, float] | None = None
+
+
+def colour(backend: str) -> str:
+    return COLOURS.get(backend, OTHER)
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    settings = {
+        "font.size": 9,
+        "font.sans-serif": ["DejaVu Sans", "Verdana"],
+        "hatch.linewidth": 0.8,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "lstmbench",  # the same data gives the same bytes
+        "text.parse_math": False,
+        "text.usetex": False,
+    }
+    with sns.axes_style("whitegrid"), matplotlib.rc_context(settings):  # type: ignore[arg-type]
+        yield
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+@_style()
+def bars(panels: Mapping[str, Sequence[Bar]]) -> str:
+    """A titled panel under another, each on its own linear scale from zero."""
+    height = sum(HEADING + ROW * len(panel) for panel in panels.values()) + 0.1
+    figure, top = Figure((WIDTH, height)), height
+    for title, panel in panels.items():
+        figure.text(0.01, (top - HEADING + 0.08) / height, title, weight="bold")
+        top -= HEADING + ROW * len(panel)
+        _draw_bars(figure.add_axes((0.36, top / height, 0.63, ROW * len(panel) / height)), panel)
+    return _svg(figure)
+
+
+def _draw_bars(axes: Axes, panel: Sequence[Bar]) -> None:
+    ordered = sorted(panel, key=lambda bar: (not bar.layer_norm, bar.value is None, -(bar.value or 0)))
+    ends = [bar.interval[1] if bar.interval else bar.value or 0 for bar in ordered]
+    scale = max(ends) or 1
+    for row, (bar, end) in enumerate(zip(ordered, ends, strict=True)):
+        name, ink = f"{bar.backend} + LN" if bar.layer_norm else bar.backend, colour(bar.backend)
+        axes.text(-0.03 * scale, row, name, ha="right", va="center", size=8.5)
+        axes.text(
+            end + 0.02 * scale, row, bar.text, va="center", size=8.5, style="normal" if end else "italic"
+        )
+        if bar.value:
+            look = {"color": ink} if bar.layer_norm else {"color": (ink, 0.3), "hatch": "/////"}
+            axes.barh(row, bar.value, 0.72, edgecolor=ink, linewidth=0.6, **look)
+        if bar.interval:
+            for shade, width in (("white", 2.4), ("black", 1)):  # outlined, to show on a dark bar
+                axes.plot(bar.interval, (row, row), color=shade, linewidth=width, solid_capstyle="butt")
+    axes.set(xlim=(0, 1.38 * scale), ylim=(len(ordered) - 0.5, -0.5))
+    axes.set_axis_off()
+
+
+def _lines(rows: pd.DataFrame, x: str, y: str, annotate: Callable[[Axes], object] = lambda _: None) -> str:
+    figure = Figure((WIDTH, 3.1), layout="constrained")
+    axes = figure.subplots()
+    for label, line in rows.groupby("label", sort=False):
+        backend, dashed = line.iloc[0][["backend", "dashed"]]
+        look = {"color": colour(backend), "linestyle": "--" if dashed else "-"}
+        marker = "o" if len(line) < 4 else None
+        sns.lineplot(line, x=x, y=y, label=label, estimator=None, marker=marker, ax=axes, **look)
+    annotate(axes)
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
+    axes.legend(fontsize=8.5)
+    return _svg(figure)
+
+
+@_style()
+def validation_curves(records: Sequence[TrainingRecord], against: str, target: float | None) -> str:
+    """`against` is "step" or "training seconds"."""
+    loss = "validation loss (nats a character)"
+    rows = []
+    for record in records:
+        label = f"{words.kind(record.layer_norm)} on {words.backend_of(record)}"
+        label += "" if record.status == "ok" else f", {record.status}"
+        look = (label, words.backend_of(record), not record.layer_norm)
+        rows += [(*look, *point) for point in curve(record)]
+    frame = pd.DataFrame(rows, columns=["label", "backend", "dashed", "step", "training seconds", loss])
+
+    def annotate(axes: Axes) -> None:
+        if target is not None:
+            axes.axhline(target, color="#555555", linewidth=0.9, linestyle=":", label=f"target, {target:.2f}")
+
+    return _lines(frame, against, loss, annotate)
+
+
+@_style()
+def training_curves(records: Sequence[TrainingRecord]) -> str:
+    loss = "training loss (nats a character)"
+    rows = [
+        (words.backend_of(record), words.backend_of(record), not record.layer_norm, step, value)
+        for record in records
+        for step, value in enumerate(record.losses, 1)
+    ]
+    return _lines(pd.DataFrame(rows, columns=["label", "backend", "dashed", "step", loss]), "step", loss)

@@ -1,5 +1,6 @@
 """Compiles the kernels into one object file, with a C entry point for each. `library` runs this."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -62,4 +63,5 @@ def build() -> bytes:
 
 
 if __name__ == "__main__":
+    gc.disable()  # the process is short, and the compiler makes millions of objects
     Path(sys.argv[1]).write_bytes(build())

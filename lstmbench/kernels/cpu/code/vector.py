@@ -79,7 +79,7 @@ def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
         def part(kind: Any, value: Any, index: int) -> Any:
             if isinstance(kind, _Bundle):
                 return builder.extract_value(value, index % kind.count)
-            if isinstance(kind, types.BaseTuple):
+            if isinstance(kind, types.NamedTuple):
                 items = cgutils.unpack_tuple(builder, value)
                 return [part(each, item, index) for each, item in zip(kind.types, items, strict=True)]
             if isinstance(kind, types.Float):

@@ -112,7 +112,8 @@ def _over_depth(builder: Any, depth: Any, rows: list[Any], use: Any) -> None:
     with builder.if_then(builder.icmp_signed("<", whole, depth)):
         masked = (INT32(4), lanes_below(builder, builder.sub(depth, whole)), REGISTER(None))
         name = f"llvm.masked.load.v{LANES}f32.p0"
-        use(whole, [call(builder, name, REGISTER, builder.gep(row, [whole]), *masked) for row in rows])
+        ends = [builder.bitcast(builder.gep(row, [whole]), REGISTER.as_pointer()) for row in rows]
+        use(whole, [call(builder, name, REGISTER, end, *masked) for end in ends])
 
 
 def _exchange(builder: Any, a: Any, b: Any, bit: int) -> tuple[Any, Any]:

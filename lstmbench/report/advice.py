@@ -1,7 +1,7 @@
 """Which backend should I use, and what does LayerNorm cost a call?"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lstmbench.report import words
@@ -11,6 +11,7 @@ from lstmbench.report.words import Finding, count, listing
 from lstmbench.results.records import Group, time_ratio
 from lstmbench.results.statistics import is_tie
 
+_IN = " in "
 _WITH = {True: "with LayerNorm", False: "without LayerNorm"}
 
 
@@ -60,7 +61,7 @@ def _names(groups: list[Group]) -> tuple[list[str], str]:
     """What tells the groups of one mode apart, and what to call one of them."""
     if len({group.dtype for group in groups}) == 1:
         return [str(group.shape) for group in groups], "shape"
-    return [f"{group.shape} in {group.dtype}" for group in groups], "workload"
+    return [f"{group.shape}{_IN}{group.dtype}" for group in groups], "workload"
 
 
 def _advise(job: str, standings: Mapping[str, Standing[Any]], noun: str) -> Finding:
@@ -95,9 +96,13 @@ def _advise(job: str, standings: Mapping[str, Standing[Any]], noun: str) -> Find
     for name, standing in standings.items():
         if best not in standing.leaders:
             elsewhere.setdefault(listing(standing.leaders, "or"), []).append(name)
-    others = "; ".join(
-        f"{who} on {listing(where) if len(where) <= 2 else count(len(where), noun)}"
-        for who, where in elsewhere.items()
-    )
+    others = "; ".join(f"{who} on {_places(where, standings, noun)}" for who, where in elsewhere.items())
     choice = f"{best} is the best on most {noun}s" if 2 * len(ahead) > total else f"it depends on the {noun}"
     return Finding(f"{job}, {choice}.", f"{best} {listing(parts)}. Prefer {others}.")
+
+
+def _places(chosen: list[str], everywhere: Iterable[str], noun: str) -> str:
+    """Names a few workloads, and a shape alone where all its dtypes are among them."""
+    partly = {name.partition(_IN)[0] for name in everywhere if name not in chosen}
+    names = dict.fromkeys(name if (shape := name.partition(_IN)[0]) in partly else shape for name in chosen)
+    return listing(names) if len(names) <= 3 else f"{count(len(chosen), noun)} (see Throughput)"

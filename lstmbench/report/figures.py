@@ -16,7 +16,7 @@ from lstmbench.report import words
 from lstmbench.report.payoff import curve
 from lstmbench.results.training import TrainingRecord
 
-# Okabe and Ito's palette for colour-blind readers. Every mark also has a label, so none rests on colour.
+# Okabe and Ito's palette for colour-blind readers.
 COLOURS = {
     "eager": "#8c8c8c",
     "script": "#e69f00",
@@ -29,7 +29,7 @@ COLOURS = {
     "triton": "#cc79a7",
 }
 OTHER = "#b5a900"
-WIDTH, ROW, HEADING = 4.0, 0.175, 0.42  # inches
+WIDTH, ROW, HEADING = 3.6, 0.175, 0.42  # inches
 
 
 class Bar(NamedTuple):
@@ -49,7 +49,6 @@ def _style() -> Iterator[None]:
     settings = {
         "font.size": 9,
         "font.sans-serif": ["DejaVu Sans", "Verdana"],
-        "hatch.linewidth": 0.8,
         "svg.fonttype": "none",
         "svg.hashsalt": "lstmbench",  # the same data gives the same bytes
         "text.parse_math": False,
@@ -73,7 +72,7 @@ def bars(panels: Mapping[str, Sequence[Bar]]) -> str:
     for title, panel in panels.items():
         figure.text(0.01, (top - HEADING + 0.08) / height, title, weight="bold")
         top -= HEADING + ROW * len(panel)
-        _draw_bars(figure.add_axes((0.36, top / height, 0.63, ROW * len(panel) / height)), panel)
+        _draw_bars(figure.add_axes((0.385, top / height, 0.61, ROW * len(panel) / height)), panel)
     return _svg(figure)
 
 
@@ -88,17 +87,19 @@ def _draw_bars(axes: Axes, panel: Sequence[Bar]) -> None:
             end + 0.02 * scale, row, bar.text, va="center", size=8.5, style="normal" if end else "italic"
         )
         if bar.value:
-            look = {"color": ink} if bar.layer_norm else {"color": (ink, 0.3), "hatch": "/////"}
-            axes.barh(row, bar.value, 0.72, edgecolor=ink, linewidth=0.6, **look)
+            fill = (ink, 1 if bar.layer_norm else 0.3)
+            axes.barh(row, bar.value, 0.72, color=fill, edgecolor=ink, linewidth=0.6)
         if bar.interval:
             for shade, width in (("white", 2.4), ("black", 1)):  # outlined, to show on a dark bar
                 axes.plot(bar.interval, (row, row), color=shade, linewidth=width, solid_capstyle="butt")
-    axes.set(xlim=(0, 1.38 * scale), ylim=(len(ordered) - 0.5, -0.5))
+    if 0 < (normed := sum(bar.layer_norm for bar in ordered)) < len(ordered):
+        axes.axhline(normed - 0.5, xmin=-0.6, color="#bbbbbb", linewidth=0.5, clip_on=False)
+    axes.set(xlim=(0, 1.42 * scale), ylim=(len(ordered) - 0.5, -0.5))
     axes.set_axis_off()
 
 
 def _lines(rows: pd.DataFrame, x: str, y: str, annotate: Callable[[Axes], object] = lambda _: None) -> str:
-    figure = Figure((WIDTH, 3.1), layout="constrained")
+    figure = Figure((WIDTH, 2.9), layout="constrained")
     axes = figure.subplots()
     for label, line in rows.groupby("label", sort=False):
         backend, dashed = line.iloc[0][["backend", "dashed"]]

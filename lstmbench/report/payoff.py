@@ -111,15 +111,11 @@ def _compare(plain: TrainingRecord, normed: TrainingRecord, target: float | None
         ending = f", but {'LayerNorm' if gain > 0 else 'the plain model'} gets to a lower loss."
         headline += ending if abs(gain) > LOSS_MARGIN else "."
     elif sooner > 1:
-        headline = f"LayerNorm pays here: it gets to the same loss {words.times(sooner)} as fast."
+        headline = f"LayerNorm pays here: it gets to the same loss about {sooner:.1f}x as fast."
         if gain < -LOSS_MARGIN:
-            headline = (
-                f"LayerNorm learns {words.times(sooner)} as fast, but the plain model gets to a lower loss."
-            )
+            headline = "LayerNorm learns sooner, but the plain model gets to a lower loss."
     else:
-        headline = (
-            f"LayerNorm does not pay on the clock: the same loss takes it {words.times(1 / sooner)} as long"
-        )
+        headline = f"LayerNorm does not pay on the clock: the same loss takes about {1 / sooner:.1f}x as long"
         headline += ", though it goes on to a lower one." if gain > LOSS_MARGIN else "."
 
     def effort(record: TrainingRecord, point: Point) -> str:
@@ -128,7 +124,8 @@ def _compare(plain: TrainingRecord, normed: TrainingRecord, target: float | None
     detail = f"Reaching {target:.2f} nats took it about {effort(normed, fast)}, "
     detail += f"and the plain model {effort(plain, slow)}. {lowest}"
     extra = (normed.startup_s or 0) - (plain.startup_s or 0)
-    if abs(extra) > max(1, abs(slow.seconds - fast.seconds) / 2):
+    # On one backend, whichever model starts first compiles for both.
+    if normed.ran != plain.ran and abs(extra) > max(1, abs(slow.seconds - fast.seconds) / 2):
         who = "LayerNorm" if extra > 0 else "the plain model"
         detail += f" Start-up is not counted, and took {who} {words.seconds(abs(extra))} longer."
     return Finding(headline, detail)

@@ -60,10 +60,9 @@ def _throughput(run: Run) -> Section:
     ]
     header = ["Workload", "With LayerNorm", "A call", "Lead", "Plain", "A call", "Lead"]
     text = (
-        "Longer is better. Solid bars have LayerNorm (LN) and hatched ones do not; a black line is the 95% "
-        "interval. T is the sequence length, B the batch and H the hidden size. Training is a forward and "
-        f"a backward pass. Two backends tie unless one is surely more than {TIE_MARGIN - 1:.0%} faster. "
-        "native is what nn.LSTM runs, and has no LayerNorm."
+        "Longer is better, and each panel has its own scale. Solid bars have LayerNorm (LN) and pale "
+        "ones do not; a black line is the 95% interval. Training is a forward and "
+        f"a backward pass. Two backends tie unless one is surely more than {TIE_MARGIN - 1:.0%} faster."
     )
     tables = [Table("The fastest backend for each workload", header, fastest), _every_case(run)]
     return Section("Throughput", [text], _pictures(run, "throughput", "tokens a second", bar), tables)

@@ -71,7 +71,11 @@ def _curves(run: Run) -> Section:
         "the machine. Lower is better: guessing by how common each character is gives "
         f"{first.text['baseline_loss']:.2f} nats."
     )
-    table = Table("The two fits", ["Model", "Backend", "Lowest loss", *_COSTS, "Start-up"], rows)
+    table = Table(
+        "The two fits (on one backend, the first to start may compile for both)",
+        ["Model", "Backend", "Lowest loss", *_COSTS, "Start-up"],
+        rows,
+    )
     return Section("Learning curves", [text, _CLOCK], pictures, [table])
 
 
@@ -90,7 +94,7 @@ def _fits(run: Run) -> Section:
     for layer_norm in (True, False):
         name, records = words.kind(layer_norm), [r for r in tried if r.layer_norm == layer_norm]
         if drawn := [record for record in records if record.losses]:
-            caption = f"Loss, {name}: the lines should coincide"
+            caption = f"Loss, {name}: the lines should overlap"
             pictures.append(Picture(f"fit-loss-{name.lower()}", caption, figures.training_curves(drawn)))
         for record in sorted(records, key=lambda r: -(r.tokens_per_s or (0,))[0]):
             loss = f"{record.losses[-1]:.3f}" if record.status == "ok" else NONE

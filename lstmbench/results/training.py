@@ -60,7 +60,9 @@ class TrainingRecord:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"turns": [Turn(**turn) for turn in stored["turns"]]})
+        record = cls(**stored)
+        record.turns = [Turn(**turn) for turn in stored["turns"]]
+        return record
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"turns": [turn._asdict() for turn in self.turns]}

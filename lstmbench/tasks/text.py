@@ -38,7 +38,7 @@ def _help_topics() -> str:
     from pydoc_data.topics import topics
 
     # Topics quote one another whole, which would put validation text into the training part.
-    paragraphs = (paragraph for name in sorted(topics) for paragraph in topics[name].split("\n\n"))
+    paragraphs = (part.strip("\n") for name in sorted(topics) for part in topics[name].split("\n\n"))
     return "\n\n".join(dict.fromkeys(paragraphs))
 
 

@@ -40,6 +40,8 @@ class _Layer(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
+        if torch.compiler.is_dynamo_compiling():  # a compiled function has called `backward`
+            return torch.compiler.disable(_Layer.backward)(ctx, *d_outputs)
         if torch.is_grad_enabled():
             raise RuntimeError("backend 'numba' has no second derivative (create_graph); use backend='eager'")
         if not all(d is None or torch._C._has_storage(d) for d in d_outputs):

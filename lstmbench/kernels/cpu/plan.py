@@ -9,7 +9,7 @@ from lstmbench.kernels.cpu.target import Geometry
 _LINE = 16  # floats in a cache line
 _FEW_TOKENS = 16  # up to here, packing the weights costs more than it saves
 _CHUNK = 48  # tokens projected at once: enough to repay reading W_x, and few enough to stay in cache
-_TOKEN_BLOCK, _COLUMN_BLOCK = 192, 256  # the piece of x or h that a weight's gradient keeps in L2
+_TOKEN_BLOCK, _COLUMN_BLOCK = 128, 512  # the piece of x or h that a weight's gradient keeps in L2
 
 # A rough model of a core, in cycles. It only has to rank the ways to split a step.
 _WAKE_THREADS = 20_000

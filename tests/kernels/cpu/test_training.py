@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 import torch
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, grad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.utils.rnn import PackedSequence
 from torch.testing import assert_close
@@ -35,12 +35,8 @@ def eager(model):
     return twin
 
 
-def assert_trains_as_eager(model, x, loss):
-    got, expected = (
-        torch.autograd.grad(loss(each), [x, *each.parameters()], materialize_grads=True)
-        for each in (model, eager(model))
-    )
-    assert_close(got, expected, rtol=1e-4, atol=1e-4)
+def assert_same_gradients(model, gradients):
+    assert_close(gradients(model), gradients(eager(model)), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("steps", [1, STEPS])
@@ -67,11 +63,7 @@ def test_strided_inputs_states_and_gradients(model, x, view):
     state = tuple(view(torch.randn(1, BATCH, HIDDEN)).resolve_neg() for _ in "hc")
     pushed = view(torch.randn(STEPS, BATCH, HIDDEN))
     model.weight_hh_l0.data = model.weight_hh_l0.data.t().contiguous().t()
-    got, expected = (
-        torch.autograd.grad(each(view(x), state)[0], [x, *each.parameters()], pushed)
-        for each in (model, eager(model))
-    )
-    assert_close(got, expected, rtol=1e-4, atol=1e-4)
+    assert_same_gradients(model, lambda m: grad(m(view(x), state)[0], [x, *m.parameters()], pushed))
 
 
 @pytest.mark.parametrize("frozen", ["weight_ih", "weight_hh", "weight", "bias_ih", ""])
@@ -82,30 +74,26 @@ def test_frozen_parameters(model, frozen):
 
 
 def test_an_input_without_a_gradient(model, x):
-    got, expected = (
-        torch.autograd.grad(each(x.detach())[0].sum(), list(each.parameters()))
-        for each in (model, eager(model))
-    )
-    assert_close(got, expected, rtol=1e-4, atol=1e-4)
+    assert_same_gradients(model, lambda m: grad(m(x.detach())[0].sum(), [*m.parameters()]))
 
 
 @pytest.mark.parametrize("part", [0, 1], ids=["h", "c"])
 def test_a_loss_on_the_final_state_alone(model, x, part):
-    assert_trains_as_eager(model, x, lambda each: each(x)[1][part].square().sum())
+    assert_same_gradients(
+        model, lambda m: grad(m(x)[1][part].square().sum(), [x, *m.parameters()], materialize_grads=True)
+    )
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpointing(model, x, reentrant):
-    expected = torch.autograd.grad(model(x)[0].sum(), [x, *model.parameters()])
+    expected = grad(model(x)[0].sum(), [x, *model.parameters()])
     checkpoint(lambda x: model(x)[0], x, use_reentrant=reentrant).sum().backward()
     assert_close([leaf.grad for leaf in (x, *model.parameters())], list(expected), rtol=0, atol=0)
 
 
 def test_retain_graph(model, x):
     loss, leaves = model(x)[0].square().sum(), [x, *model.parameters()]
-    first, second, last = (
-        torch.autograd.grad(loss, leaves, retain_graph=keep) for keep in (True, True, False)
-    )
+    first, second, last = (grad(loss, leaves, retain_graph=keep) for keep in (True, True, False))
     assert_close((second, last), (first, first), rtol=0, atol=0)
     with pytest.raises(RuntimeError, match="second time"):
         loss.backward()
@@ -125,7 +113,7 @@ def _with_tangent(model, x):
 @pytest.mark.parametrize(
     "attempt",
     [
-        lambda model, x: torch.autograd.grad(model(x)[0].sum(), x, create_graph=True),
+        lambda model, x: grad(model(x)[0].sum(), x, create_graph=True),
         lambda model, x: torch.autograd.functional.jacobian(lambda x: model(x)[1][0], x, vectorize=True),
         lambda model, x: torch.func.grad(lambda x: model(x)[0].sum())(x),
         lambda model, x: torch.jit.trace(model, x),
@@ -140,11 +128,13 @@ def test_what_it_cannot_do_names_eager(attempt, x):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_inside_a_compiled_model(x):
+def test_inside_a_compiled_training_step(x):
     model = make_model(INPUTS, HIDDEN, layer_norm=True, backend="numba")
-    assert_trains_as_eager(
-        model, x, lambda each: (torch.compile(each, backend="eager") if each is model else each)(x)[0].sum()
-    )
+
+    def step():
+        return grad(model(x)[0].sum(), [x, *model.parameters()])
+
+    assert_close(torch.compile(step, backend="eager")(), step(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +170,7 @@ def test_nan_and_infinity_spread_as_in_eager(model, x, where, value):
     results = []
     for each in (model, eager(model)):
         y, state = each(x, (tensors["h"], tensors["c"]))
-        results.append([y, *state, *torch.autograd.grad(y, x, tensors["d y"])])
+        results.append([y, *state, *grad(y, x, tensors["d y"])])
     for got, expected in zip(*results, strict=True):
         assert got[:, [0, 2, 3, 4]].isfinite().all()
         assert torch.equal(got.isfinite(), expected.isfinite())
@@ -191,12 +181,12 @@ def test_nan_and_infinity_spread_as_in_eager(model, x, where, value):
 def test_zero_and_large_inputs(model, x, scale):
     y, state = model(x * scale)
     assert_close((y, state), eager(model)(x * scale), rtol=1e-4, atol=1e-4)
-    assert all(d.isfinite().all() for d in torch.autograd.grad(y.sum(), [x, *model.parameters()]))
+    assert all(d.isfinite().all() for d in grad(y.sum(), [x, *model.parameters()]))
 
 
 def test_vanishing_gradients_never_become_denormal():
     model, x = make_model(4, 8, backend="numba"), torch.randn(400, 2, 4, requires_grad=True)
-    size = torch.autograd.grad(model(x)[1][0].sum(), x)[0].abs()
+    size = grad(model(x)[1][0].sum(), x)[0].abs()
     assert size[0].max() == 0
     assert size[size > 0].min() >= torch.finfo().tiny
 

@@ -55,7 +55,7 @@ def test_any_small_call(lengths, packed, inputs, hidden, options, dtype):
         (1, 21, 33, 130, 1),  # both weights packed late
         (60, 1, 16, 128, 1),  # wide tiles, and two chunks
         (3, 211, 5, 16, 1),  # several blocks of rows and of tokens
-        (5, 7, 530, 270, 1),  # several blocks of depth and of columns
+        (3, 7, 530, 520, 1),  # several blocks of depth and of columns
         (6, 5, 9, 50, 3),
     ],
 )

@@ -2,6 +2,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from lstmbench.runtime.device import set_tf32
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,3 +20,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _no_tf32():
+    set_tf32(False)  # cuDNN's default is to use it, and tests may turn it on

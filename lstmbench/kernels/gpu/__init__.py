@@ -1,0 +1,1 @@
+"""The fused LSTM layer for NVIDIA GPUs, in Triton."""

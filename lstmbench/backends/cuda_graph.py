@@ -1,8 +1,8 @@
 """Replays a layer, forward and backward, from CUDA graphs: one launch where the loop has thousands."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,30 +13,34 @@ from lstmbench.backends.interface import Backend, Call, Layer, Result
 from lstmbench.backends.stack import stacked
 from lstmbench.kernels.weights import Weights
 
-# Each recording owns the memory of one call, so only the most recently used are kept.
-MAX_RECORDINGS = 8
+# Each recording owns the memory of one call.
+MAX_RECORDINGS = 16
 # TorchScript profiles, then optimises, and does both again for the backward graph.
 WARM_UP_CALLS = 4
 
 Inputs = Sequence[Any]  # x, h, c, then the fields of `Weights`, some of them None
 
-_recordings: OrderedDict[tuple[Any, ...], "_Recording"] = OrderedDict()
-_lock = threading.RLock()
+_recordings: dict[tuple[Any, ...], "_Recording"] = {}
 
 
 def graphed(layer: Layer) -> Backend:
     def replay(x: Tensor, batch_sizes: Tensor | None, h: Tensor, c: Tensor, weights: Weights) -> Result:
         inputs = (x, h, c, *weights)
-        with _lock, torch.cuda.device(x.device):
-            return _Replay.apply(_recording_for(layer, inputs), *inputs)
+        wanted = [t is not None and t.requires_grad and torch.is_grad_enabled() for t in inputs]
+        return _Replay.apply(layer, wanted, *inputs)
 
     return Backend(stacked(replay), _refusal)
 
 
 def forget_recordings() -> None:
-    """Lets go of every cached graph and the memory that it owns."""
-    with _lock:
-        _recordings.clear()
+    """Frees every graph. Never just one: in torch 2.13 that frees the cuBLAS workspace that all share."""
+    _recordings.clear()
+
+
+@cache
+def capture_stream(device: int) -> torch.cuda.Stream:
+    """Not torch's default for captures, so that our graphs share no cuBLAS workspace with the user's."""
+    return torch.cuda.Stream(device, priority=-1)
 
 
 def _refusal(call: Call) -> str | None:
@@ -52,8 +56,7 @@ def _read_in_place(tensor: Tensor) -> bool:
     return isinstance(tensor, torch.nn.Parameter)
 
 
-def _recording_for(layer: Layer, inputs: Inputs) -> "_Recording":
-    wanted = [t is not None and t.requires_grad and torch.is_grad_enabled() for t in inputs]
+def _recording_for(layer: Layer, inputs: Inputs, wanted: list[bool]) -> "_Recording":
     layouts = [
         t if t is None else (t.shape, t.dtype, t.device, _read_in_place(t) and (t.data_ptr(), t.stride()))
         for t in inputs
@@ -62,27 +65,31 @@ def _recording_for(layer: Layer, inputs: Inputs) -> "_Recording":
     key = (layer, precision, stream, *wanted, *layouts)
     if key not in _recordings:
         if len(_recordings) == MAX_RECORDINGS:
-            _recordings.popitem(last=False)
-        with torch.inference_mode(False), torch.set_grad_enabled(any(wanted)):
-            _recordings[key] = _Recording(layer, inputs, wanted)
-    _recordings.move_to_end(key)
+            forget_recordings()
+        side = capture_stream(torch.cuda.current_device())
+        side.wait_stream(stream)
+        with torch.inference_mode(False), torch.set_grad_enabled(any(wanted)), torch.cuda.stream(side):
+            _recordings[key] = _Recording(layer, inputs, wanted, side)
     return _recordings[key]
 
 
 class _Recording:
     """The graphs of one layer at one shape, and the tensors that they read and write."""
 
-    def __init__(self, layer: Layer, inputs: Inputs, wanted: list[bool]) -> None:
+    def __init__(self, layer: Layer, inputs: Inputs, wanted: list[bool], stream: torch.cuda.Stream) -> None:
         def placeholder(tensor: Tensor, wants_gradient: bool) -> Tensor:
             fixed = tensor.detach()
             if not _read_in_place(tensor):
                 fixed = fixed.clone(memory_format=torch.contiguous_format)
             return fixed.requires_grad_(wants_gradient)
 
-        self.inputs = [t if t is None else placeholder(t, w) for t, w in zip(inputs, wanted, strict=True)]
+        self.inputs: Inputs = [
+            t if t is None else placeholder(t, w) for t, w in zip(inputs, wanted, strict=True)
+        ]
         self.wanted = wanted
         # The call whose activations the graphs' memory holds at present.
         self.holder: object = None
+        self.lock = threading.Lock()
         x, h, c, *weights = self.inputs
         leaves = [t for t, w in zip(self.inputs, wanted, strict=True) if w]
 
@@ -101,13 +108,13 @@ class _Recording:
             warm_up()
         # Another thread, such as a DataLoader's that pins memory, may use CUDA during the capture.
         self.forward_graph, self.backward_graph = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.forward_graph, capture_error_mode="thread_local"):
+        with torch.cuda.graph(self.forward_graph, None, stream, capture_error_mode="thread_local"):
             outputs = forward()
         self.outputs = [output.detach() for output in outputs]
         if leaves:
             self.output_gradients = [torch.empty_like(output) for output in outputs]
             pool = self.forward_graph.pool()
-            with torch.cuda.graph(self.backward_graph, pool, capture_error_mode="thread_local"):
+            with torch.cuda.graph(self.backward_graph, pool, stream, capture_error_mode="thread_local"):
                 self.gradients = backward(outputs, self.output_gradients)
 
     @torch.no_grad()
@@ -128,16 +135,21 @@ class _Recording:
 
 class _Replay(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, recording: _Recording, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        ctx.recording, ctx.token = recording, object()
+    def forward(ctx: Any, layer: Layer, wanted: list[bool], *inputs: Any) -> tuple[Tensor, ...]:
+        ctx.layer, ctx.wanted, ctx.token = layer, wanted, object()
         ctx.save_for_backward(*inputs)
-        recording.run_forward(inputs, ctx.token)
-        return tuple(output.clone() for output in recording.outputs)
+        with torch.cuda.device_of(inputs[0]):
+            recording = _recording_for(layer, inputs, wanted)
+        with recording.lock:
+            recording.run_forward(inputs, ctx.token)
+            return tuple(output.clone() for output in recording.outputs)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *output_gradients: Tensor) -> tuple[Tensor | None, ...]:
-        recording, inputs = ctx.recording, ctx.saved_tensors
-        if recording.holder is not ctx.token:
-            recording.run_forward(inputs, ctx.token)
-        return None, *recording.run_backward(output_gradients)
+        inputs = ctx.saved_tensors
+        recording = _recording_for(ctx.layer, inputs, ctx.wanted)
+        with recording.lock:
+            if recording.holder is not ctx.token:  # another call came between
+                recording.run_forward(inputs, ctx.token)
+            return None, None, *recording.run_backward(output_gradients)

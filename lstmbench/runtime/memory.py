@@ -8,6 +8,8 @@ from itertools import accumulate
 import torch
 from torch.nn import functional
 
+from lstmbench.backends.cuda_graph import capture_stream
+
 
 class MemoryMeter:
     """Make it before the first call, warm up, and then ask for the `peak` of a later call.
@@ -63,10 +65,7 @@ def _held_on_gpu() -> tuple[int, int]:
 
 def _allocate_workspaces() -> None:
     """cuBLAS keeps one for each stream and thread. Left to a capture, it would land in the graph's pool."""
-    graph = torch.cuda.graph
-    if graph.default_capture_stream is None:
-        graph.default_capture_stream = torch.cuda.Stream()
-    for stream in (torch.cuda.current_stream(), graph.default_capture_stream):
+    for stream in (torch.cuda.current_stream(), capture_stream(torch.cuda.current_device())):
         with torch.cuda.stream(stream), torch.enable_grad():
             x, weight, bias = (torch.ones(s, device="cuda", requires_grad=True) for s in ((8, 8), (8, 8), 8))
             functional.linear(x, weight, bias).sum().backward()  # backward has a thread of its own

@@ -55,6 +55,7 @@ def test_cudnn_takes_the_call_without_copying_weights(dtype):
 
 
 @pytest.mark.cuda
-def test_cudnn_insists():
-    with torch.backends.cudnn.flags(enabled=False), pytest.raises(UnsupportedError, match="needs cuDNN"):
+def test_cudnn_insists(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "enabled", False)
+    with pytest.raises(UnsupportedError, match="needs cuDNN"):
         LSTM(3, 4, backend="cudnn", device="cuda")(torch.zeros(2, 1, 3, device="cuda"))

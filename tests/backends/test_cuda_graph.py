@@ -18,7 +18,7 @@ def model():
 def test_shapes_may_change_and_the_cache_is_bounded(model):
     for steps in [*range(1, cuda_graph.MAX_RECORDINGS + 3), 1]:
         assert_matches_oracle(model, steps, 3)
-    assert len(cuda_graph._recordings) == cuda_graph.MAX_RECORDINGS
+        assert 0 < len(cuda_graph._recordings) <= cuda_graph.MAX_RECORDINGS
 
 
 def test_backward_survives_its_graph_leaving_the_cache(model):

@@ -16,9 +16,8 @@ STEPS, BATCH, INPUT, HIDDEN = 4, 3, 5, 24
     params=[pytest.param((name, "cpu"), id=f"{name}-cpu") for name in ON_CPU]
     + [pytest.param((name, "cuda"), id=f"{name}-cuda", marks=pytest.mark.cuda) for name in ON_CUDA]
 )
-def build(request, monkeypatch):
+def build(request):
     backend, device = request.param
-    monkeypatch.setattr(torch.backends.cudnn.rnn, "fp32_precision", "ieee")
 
     def build(**options):
         options = {"layer_norm": backend not in ("native", "cudnn")} | options

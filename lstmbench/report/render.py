@@ -14,7 +14,7 @@ from lstmbench.report.training_sections import training_sections
 from lstmbench.report.verdict import judge
 
 # A cell longer than this may wrap; shorter ones, such as a number and its unit, stay on one line.
-LONG_CELL = 44
+LONG_CELL = 26
 
 
 def render(run: Run) -> list[str]:

@@ -10,7 +10,7 @@ from lstmbench.report.run import Run
 from lstmbench.report.standings import Standing, speed_standing
 from lstmbench.report.words import NONE
 from lstmbench.results.records import Group, SpeedRecord, time_ratio
-from lstmbench.results.statistics import TIE_MARGIN, is_tie
+from lstmbench.results.statistics import TIE_MARGIN, Estimate, is_tie
 
 
 def speed_sections(run: Run) -> list[Section]:
@@ -109,7 +109,7 @@ def _memory(run: Run) -> Section:
 
 def _layer_norm(run: Run) -> Section | None:
     rows = []
-    own: dict[tuple[str, str], list[float]] = {}
+    own: dict[tuple[str, str], list[Estimate]] = {}
     for group, records in run.groups.items():
         normed, plain = speed_standing(records, True), speed_standing(records, False)
         if not (normed and plain):
@@ -120,17 +120,23 @@ def _layer_norm(run: Run) -> Section | None:
         rows.append([_workload(group), best.case.backend, *against])
         for record in normed.ranked:
             if twin := rivals.get(record.case.backend):
-                own.setdefault((record.case.backend, group.mode), []).append(time_ratio(record, twin).value)
+                own.setdefault((record.case.backend, group.mode), []).append(time_ratio(record, twin))
     if not rows:
         return None
     text = "How many times as long a call takes with LayerNorm as without. Below 1x, LayerNorm is the faster."
     header = ["Workload", "Fastest with LayerNorm", "Against the fastest plain", "Against nn.LSTM"]
     by_backend = [
-        [name, words.MODES[mode], words.times_range(ratios)] for (name, mode), ratios in own.items()
+        [
+            name,
+            words.MODES[mode],
+            words.times_range([r.value for r in ratios]),
+            f"{sum(map(is_tie, ratios))} of {len(ratios)}",
+        ]
+        for (name, mode), ratios in own.items()
     ]
     tables = [
         Table("At its best, with 95% intervals", header, rows),
-        Table("Each backend against itself", ["Backend", "Mode", "Over all workloads"], by_backend),
+        Table("Each backend against itself", ["Backend", "Mode", "Over all workloads", "Ties"], by_backend),
     ]
     return Section("The cost of LayerNorm", [text], tables=tables)
 

@@ -87,19 +87,23 @@ def _fits(run: Run) -> Section:
         return Bar(name, record.layer_norm, rate.value, words.rate(rate.value), (rate.low, rate.high))
 
     tried = [record for record in run.fits if record.status != "unsupported"]
-    pictures, rows = [], []
-    if tried:
-        svg = figures.bars({"tokens a second": [bar(record) for record in tried]})
-        pictures.append(Picture("fit-throughput", "End to end, under Lightning", svg))
+    pictures, rows, panels = [], [], {}
     for layer_norm in (True, False):
         name, records = words.kind(layer_norm), [r for r in tried if r.layer_norm == layer_norm]
+        if records:
+            panels[name] = [bar(record) for record in records]
         if drawn := [record for record in records if record.losses]:
             caption = f"Loss, {name}: the lines should overlap"
             pictures.append(Picture(f"fit-loss-{name.lower()}", caption, figures.training_curves(drawn)))
         for record in sorted(records, key=lambda r: -(r.tokens_per_s or (0,))[0]):
             loss = f"{record.losses[-1]:.3f}" if record.status == "ok" else NONE
             rows.append([name, words.with_kernel(record), loss, *_costs(record)])
-    paragraphs = [_setting(run.fits[0]) + ("" if run.curves else f" {_CLOCK}")]
+    if panels:
+        pictures.insert(0, Picture("fit-throughput", "Tokens a second, end to end", figures.bars(panels)))
+    apart = (
+        "Plain fits and LayerNorm fits took no turns with each other, so compare speeds only within a kind."
+    )
+    paragraphs = [f"{_setting(run.fits[0])} {apart}", *([] if run.curves else [_CLOCK])]
     paragraphs += map(str, fit_advice(run) if run.speed else [])  # otherwise they are the verdict
     table = Table("Every fit", ["Model", "Backend", "Last loss", *_COSTS], rows)
     return Section("A short fit on every backend", paragraphs, pictures, [table])

@@ -38,5 +38,5 @@ def _rank(records: list[Record], ratio: Callable[[Record, Record], Estimate]) ->
         return None
     ranked = sorted(records, key=lambda record: ratio(record, records[0]).value)
     behind = [ratio(record, ranked[0]) for record in ranked[1:]]
-    tied = [backend_of(record) for record, gap in zip(ranked[1:], behind, strict=True) if is_tie(gap)]
+    tied: list[str] = [backend_of(r) for r, gap in zip(ranked[1:], behind, strict=True) if is_tie(gap)]
     return Standing(ranked, [backend_of(ranked[0]), *tied], behind[0].value if behind else None)

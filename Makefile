@@ -12,13 +12,17 @@ READY = .venv/installed
 READY_FOR_DEVELOPMENT = .venv/installed-dev
 endif
 
-.PHONY: bench test lint FORCE
+.PHONY: bench test lint gpu-check FORCE
 
 bench: $(READY)
 	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
 
 test: $(READY_FOR_DEVELOPMENT)
 	$(PYTHON) -m pytest $(ARGS)
+
+# Installs nothing: it takes PYTHON, or else .venv, or else the python3 on the path.
+gpu-check:
+	$(if $(READY),$(or $(wildcard $(PYTHON)),python3),$(PYTHON)) -m lstmbench.cli.gpu_check
 
 lint: $(READY_FOR_DEVELOPMENT)
 	$(PYTHON) -m ruff check .

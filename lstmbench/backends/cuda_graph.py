@@ -13,7 +13,7 @@ from lstmbench.backends.interface import Backend, Call, Layer, Result
 from lstmbench.backends.stack import stacked
 from lstmbench.kernels.weights import Weights
 
-# Each recording owns the memory of one call.
+# Each recording owns the memory of one call, so only the most recently used are kept.
 MAX_RECORDINGS = 16
 # TorchScript profiles, then optimises, and does both again for the backward graph.
 WARM_UP_CALLS = 4
@@ -33,14 +33,27 @@ def graphed(layer: Layer) -> Backend:
 
 
 def forget_recordings() -> None:
-    """Frees every graph. Never just one: in torch 2.13 that frees the cuBLAS workspace that all share."""
+    """Lets go of every cached graph and the memory that it owns."""
     _recordings.clear()
 
 
 @cache
-def capture_stream(device: int) -> torch.cuda.Stream:
-    """Not torch's default for captures, so that our graphs share no cuBLAS workspace with the user's."""
-    return torch.cuda.Stream(device, priority=-1)
+def _stream_and_pool(replayed_on: torch.cuda.Stream) -> tuple[torch.cuda.Stream, torch.cuda.MemPool]:
+    return torch.cuda.Stream(priority=-1), torch.cuda.MemPool()
+
+
+def capture_stream() -> torch.cuda.Stream:
+    """A stream whose cuBLAS workspace, for this thread, lies in memory that nothing else will ever get.
+
+    A graph keeps the workspace's address, yet Lightning, Inductor and a graph's destructor all free it.
+    """
+    stream, pool = _stream_and_pool(torch.cuda.current_stream())
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        square = torch.zeros(8, 8, device="cuda", dtype=torch.float32)
+        with torch.cuda.use_mem_pool(pool):
+            torch.addmm(square[0], square @ square, square)  # with a bias, cuBLASLt gets its workspace too
+    return stream
 
 
 def _refusal(call: Call) -> str | None:
@@ -65,12 +78,17 @@ def _recording_for(layer: Layer, inputs: Inputs, wanted: list[bool]) -> "_Record
     key = (layer, precision, stream, *wanted, *layouts)
     if key not in _recordings:
         if len(_recordings) == MAX_RECORDINGS:
-            forget_recordings()
-        side = capture_stream(torch.cuda.current_device())
-        side.wait_stream(stream)
-        with torch.inference_mode(False), torch.set_grad_enabled(any(wanted)), torch.cuda.stream(side):
+            del _recordings[next(iter(_recordings))]
+        side = capture_stream()
+        with (
+            torch.inference_mode(False),
+            torch.set_grad_enabled(any(wanted)),
+            torch.autograd.set_multithreading_enabled(False),  # so backward uses this thread's workspace
+            torch.cuda.stream(side),
+        ):
             _recordings[key] = _Recording(layer, inputs, wanted, side)
-    return _recordings[key]
+    _recordings[key] = recording = _recordings.pop(key)  # the most recently used comes last
+    return recording
 
 
 class _Recording:

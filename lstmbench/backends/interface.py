@@ -46,3 +46,12 @@ class Backend(NamedTuple):
     refusal: Callable[[Call], str | None] = lambda call: None
     # Names what really runs, for backends that choose between kernels. It may run the call.
     kernel: Callable[[Call], str] = lambda call: ""
+
+
+def unavailable(reason: str) -> Backend:
+    """Stands in for a backend whose library is missing."""
+
+    def run(call: Call) -> Result:
+        raise RuntimeError(reason)
+
+    return Backend(run, lambda call: reason)

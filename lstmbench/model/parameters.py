@@ -1,6 +1,7 @@
 """Creates, initialises and collects the parameters of one direction of one layer."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
@@ -38,7 +39,8 @@ def add_weights(
 
 def get_weights(module: nn.Module, suffix: str) -> Weights:
     # Looked up on every call, since weight dropout and parametrisations replace the attributes.
-    return Weights._make(getattr(module, name + suffix, None) for name in Weights._fields)
+    tensors: list[Any] = [getattr(module, name + suffix, None) for name in Weights._fields]
+    return Weights(*tensors)
 
 
 def reset_weights(weights: Weights, hidden_size: int) -> None:

@@ -64,8 +64,8 @@ def _held_on_gpu() -> tuple[int, int]:
 
 
 def _allocate_workspaces() -> None:
-    """cuBLAS keeps one for each stream and thread. Left to a capture, it would land in the graph's pool."""
-    for stream in (torch.cuda.current_stream(), capture_stream(torch.cuda.current_device())):
-        with torch.cuda.stream(stream), torch.enable_grad():
-            x, weight, bias = (torch.ones(s, device="cuda", requires_grad=True) for s in ((8, 8), (8, 8), 8))
-            functional.linear(x, weight, bias).sum().backward()  # backward has a thread of its own
+    """cuBLAS keeps one for each stream and thread, which would land on whoever ran first."""
+    capture_stream()
+    with torch.enable_grad():
+        x, weight, bias = (torch.ones(s, device="cuda", requires_grad=True) for s in ((8, 8), (8, 8), 8))
+        functional.linear(x, weight, bias).sum().backward()  # backward has a thread of its own

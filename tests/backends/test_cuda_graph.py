@@ -50,3 +50,10 @@ def test_weights_computed_afresh_on_each_call(model):
     model.backend = "eager"
     assert_close(y, model(x)[0], atol=1e-4, rtol=1e-4)
     assert len(cuda_graph._recordings) == 1
+
+
+def test_a_graph_outlives_cublas_letting_go_of_its_workspace(model):
+    assert_matches_oracle(model, 4, 8192, tolerance=1e-4)  # long sums, which cuBLAS splits in its workspace
+    torch._C._cuda_clearCublasWorkspaces()  # as Lightning does around every fit
+    torch.cuda.empty_cache()
+    assert_matches_oracle(model, 4, 8192, tolerance=1e-4)

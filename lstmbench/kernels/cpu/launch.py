@@ -58,7 +58,7 @@ def backward(
     starts: Tensor | None,
     h: Tensor,
     weights: Weights,
-    saved: Saved,
+    saved: Sequence[Tensor],
     d_outputs: Sequence[Tensor | None],
     overwrite: bool,
 ) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
@@ -74,7 +74,7 @@ def backward(
     vectors = _dense(_vectors(weights))
     d_vectors = [each if each is None else torch.empty_like(each) for each in vectors]
     weight_hh, gates, cells = _dense((weights.weight_hh, *saved))  # a saved-tensor hook may have changed them
-    d_z = gates if overwrite and gates is not None else _empty(*saved.gates.shape)
+    d_z = gates if overwrite and gates is not None else _empty(*saved[0].shape)
     arrays = [_empty(split.size), weight_hh, gates, cells, d_z, d_h, d_c]
     job = jobs.Backward(
         steps, sizes, split, _struct(vectors), _struct(d_vectors), _view(d_y), *_addresses(arrays)
@@ -117,22 +117,11 @@ def _describe(
     x: Tensor, starts: Tensor | None, h: Tensor, weights: Weights
 ) -> tuple[Library, jobs.Steps, jobs.Sizes]:
     library, shape, (batch, hidden) = host_library(), x.shape, h.shape
-    _check_weights(weights, shape[-1], hidden)
     if starts is None:
         steps = jobs.Steps(shape[0], batch, shape[0] * batch, 0)
     else:
         steps = jobs.Steps(starts.shape[0] - 1, batch, shape[0], starts.data_ptr())
     return library, steps, plan.sizes_of(library.geometry, shape[-1], hidden, weights.layer_norm)
-
-
-def _check_weights(weights: Weights, inputs: int, hidden: int) -> None:
-    """Anything can be assigned to a parameter, and a kernel would read past its end."""
-    gates, cell = (4 * hidden,), (hidden,)
-    shapes = ((*gates, inputs), (*gates, hidden), gates, gates, None, gates, gates, cell, cell)
-    for name, tensor, shape in zip(Weights._fields, weights, shapes, strict=True):
-        if tensor is not None and (tensor.shape != shape or not tensor.is_cpu):
-            got = f"{tuple(tensor.shape)} on {tensor.device}"
-            raise RuntimeError(f"expected {name} of shape {shape} on the CPU, got {got}")
 
 
 def _dense(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:

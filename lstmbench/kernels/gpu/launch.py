@@ -1,38 +1,145 @@
-"""Runs the kernels over a whole sequence, with every product that is not recurrent left to cuBLAS."""
+"""The functions of `autograd.Kernels` on a GPU. Every product that is not recurrent is left to cuBLAS."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
-from triton import cdiv
 
 from lstmbench.kernels.gpu.backward import backward_kernel
 from lstmbench.kernels.gpu.cell import STATISTICS_STRIDE
 from lstmbench.kernels.gpu.forward import forward_kernel
-from lstmbench.kernels.gpu.plan import Plan
+from lstmbench.kernels.gpu.plan import Gpu, Layer, Plan, choose
 from lstmbench.kernels.weights import Weights
 
-
-class Steps(NamedTuple):
-    widths: list[int]  # rows in each step
-    starts: Tensor | None  # packed: each step's first token, and the total, on the device
+Saved = Sequence[Any]  # the gates, the cells and the statistics, as the forward kernel describes them
 
 
-class Saved(NamedTuple):
-    gates: Tensor
-    cells: Tensor | None
-    statistics: Tensor | None
+def plan_for(device: torch.device, dtype: torch.dtype, batch: int, hidden: int, layer_norm: bool) -> Plan:
+    exact = dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision != "tf32"
+    return choose(Layer(hidden, layer_norm, exact), batch, _describe(device))
+
+
+@cache
+def _describe(device: torch.device) -> Gpu:
+    if device.type != "cuda":
+        return Gpu(1, 1 << 20)  # the interpreter runs one program at a time, so it gets no teams
+    properties: Any = torch.cuda.get_device_properties(device)
+    return Gpu(properties.multi_processor_count, properties.shared_memory_per_block_optin)
+
+
+def forward(
+    x: Tensor, starts: Tensor | None, h: Tensor, c: Tensor, weights: Weights, save: bool
+) -> tuple[Tensor, Tensor, Tensor, Saved]:
+    gates = torch.mm(x.flatten(0, -2), weights.weight_ih.t())  # first, so the GPU works while Python does
+    (batch, hidden), tokens, widths = h.shape, gates.shape[0], _widths(x, starts)
+    plan = plan_for(x.device, x.dtype, batch, hidden, weights.layer_norm)
+    cells = x.new_empty(batch + tokens, hidden) if save else None
+    shape = (tokens, STATISTICS_STRIDE.value)
+    saved = (gates, cells, x.new_empty(shape, dtype=torch.float32) if save and plan.layer_norm else None)
+    y = x.new_empty(*x.shape[:-1], hidden)
+    common = (forward_kernel, plan, batch, starts, saved, weights, _contiguous(weights[2:4]), y)
+    if plan.resident:
+        last = (x.new_empty(batch, hidden), x.new_empty(batch, hidden))
+        _launcher(*common, _contiguous((h, c)), last)(0, len(widths))
+        return y, *last, saved
+
+    h, c = state = _running_state(x, h, c, (batch, hidden))
+    launch, transposed = _launcher(*common, state, state), weights.weight_hh.t()
+    for step, (z, width) in enumerate(zip(gates.split(widths), widths, strict=True)):
+        z.addmm_(h if width == batch else h[:width], transposed)
+        launch(step, step + 1)
+    return y, h, c.to(x.dtype), saved
+
+
+def backward(
+    x: Tensor,
+    starts: Tensor | None,
+    h: Tensor,
+    weights: Weights,
+    saved: Saved,
+    d_outputs: Sequence[Tensor | None],
+    overwrite: bool,
+) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
+    (batch, hidden), widths = h.shape, _widths(x, starts)
+    plan = plan_for(x.device, x.dtype, batch, hidden, weights.layer_norm)
+    d_z, cells, statistics, d_y, d_h, d_c = _contiguous((*saved, *d_outputs))
+    d_z = d_z if overwrite else d_z.clone()
+    allocate = x.new_empty if plan.resident else x.new_zeros
+    sums = allocate(-(-batch // plan.rows), plan.sum_words, dtype=torch.float32)
+    common = (backward_kernel, plan, batch, starts, (d_z, cells, statistics), weights, sums, d_y)
+    if plan.resident:
+        first = (x.new_empty(batch, hidden), x.new_empty(batch, hidden))
+        _launcher(*common, (d_h, d_c), first)(0, len(widths))
+    else:
+        d_h, _ = first = _running_state(x, d_h, d_c, (batch, hidden))
+        launch = _launcher(*common, first, first)
+        for step, (rows, width) in reversed(list(enumerate(zip(d_z.split(widths), widths, strict=True)))):
+            launch(step, step + 1)
+            torch.mm(rows, weights.weight_hh, out=d_h if width == batch else d_h[:width])
+
+    sizes = [4 * hidden] * 3 + [hidden] * 2 if plan.layer_norm else [4 * hidden]
+    d_bias, *d_norms = sums.sum(0).to(x.dtype).split(sizes)
+    d_vectors = dict(zip(Weights._fields[5:], d_norms, strict=False))
+    if weights.bias_ih is not None:
+        d_vectors |= {"bias_ih": d_bias, "bias_hh": d_bias}
+    return d_z, *first, d_vectors
+
+
+def gradients(
+    x: Tensor,
+    starts: Tensor | None,
+    h: Tensor,
+    weights: Weights,
+    y: Tensor,
+    d_z: Tensor,
+    wanted: Sequence[bool],
+) -> tuple[Tensor | None, ...]:
+    wants_x, wants_ih, wants_hh = wanted
+    d_hh = _weight_hh_gradient(starts, h, y.flatten(0, -2), d_z) if wants_hh else None
+    d_ih = torch.mm(d_z.t(), x.flatten(0, -2)) if wants_ih else None
+    return torch.mm(d_z, weights.weight_ih).view(x.shape) if wants_x else None, d_ih, d_hh
+
+
+def _weight_hh_gradient(starts: Tensor | None, h: Tensor, y: Tensor, d_z: Tensor) -> Tensor:
+    """d z^T times each token's earlier h, which is the first state, and after that the output."""
+    batch = h.shape[0]
+    if starts is None:
+        earlier = y[:-batch]
+    else:
+        widths = starts.diff()
+        tokens = torch.arange(batch, y.shape[0]) - widths[:-1].repeat_interleave(widths[1:])
+        earlier = y[tokens.to(y.device, non_blocking=True)]
+    return torch.mm(d_z[:batch].t(), h).addmm_(d_z[batch:].t(), earlier)
+
+
+def _widths(x: Tensor, starts: Tensor | None) -> list[int]:
+    return [x.shape[1]] * x.shape[0] if starts is None else starts.diff().tolist()
+
+
+def _contiguous(tensors: Sequence[Tensor | None]) -> tuple[Any, ...]:
+    return tuple(t if t is None else t.contiguous() for t in tensors)
+
+
+def _running_state(
+    x: Tensor, h: Tensor | None, c: Tensor | None, shape: tuple[int, int]
+) -> tuple[Tensor, Tensor]:
+    """Copies that pass from launch to launch: h as cuBLAS takes it, and c in float32."""
+    own_h, own_c = x.new_empty(shape), x.new_empty(shape, dtype=torch.float32)
+    return own_h.zero_() if h is None else own_h.copy_(h), own_c.zero_() if c is None else own_c.copy_(c)
 
 
 def _launcher(
-    kernel: Any, plan: Plan, steps: Steps, saved: Saved, weights: Weights, *rest: Any
+    kernel: Any, plan: Plan, batch: int, starts: Tensor | None, saved: Saved, weights: Weights, *rest: Any
 ) -> Callable[[int, int], None]:
     """A function that runs `kernel` on a range of steps."""
-    batch = steps.widths[0]
-    mail = saved.gates.new_zeros(batch, plan.mail_words, dtype=torch.int32) if plan.team > 1 else None
-    arguments = (batch, steps.starts, *saved, weights.weight_hh, weights[5:], mail, *rest, plan)
-    teams = cdiv(batch, plan.team_rows)
+    gates = saved[0]
+    starts = None if starts is None else starts.to(gates.device, non_blocking=True)
+    mail = gates.new_zeros(batch, plan.mail_words, dtype=torch.int32) if plan.team > 1 else None
+    held = (weights.weight_hh.contiguous(), _contiguous(weights[5:]))
+    arguments = (batch, starts, *saved, *held, mail, *rest, plan)
+    teams = -(-batch // plan.team_rows)
     wave = plan.wave or teams
     # A team waits for its members, so the driver must promise that all of them run at once.
     options = {"num_warps": plan.warps, "launch_cooperative_grid": plan.team > 1, "enable_fp_fusion": True}
@@ -40,72 +147,14 @@ def _launcher(
 
     def launch(first: int, end: int) -> None:
         nonlocal again
-        if again:
-            again(first, end, 0, *arguments)
-            return
-        for first_team in range(0, teams, wave):
-            grid = (min(wave, teams - first_team) * plan.team, 1, 1)
-            compiled = kernel[grid](first, end, first_team, *arguments, **options)
+        with torch.cuda.device_of(gates):
+            if again:
+                again(first, end, 0, *arguments)
+                return
+            for first_team in range(0, teams, wave):
+                grid = (min(wave, teams - first_team) * plan.team, 1, 1)
+                compiled = kernel[grid](first, end, first_team, *arguments, **options)
         if compiled is not None and not plan.resident:  # the interpreter compiles nothing
             again = compiled[grid]  # skips the look-up, which takes as long as a step does
 
     return launch
-
-
-def forward(
-    x: Tensor, h: Tensor, c: Tensor, weights: Weights, steps: Steps, plan: Plan, training: bool
-) -> tuple[Tensor, Tensor, Tensor, Saved]:
-    """The output, the final h and c, and what `backward` needs if `training`. Tensors are contiguous."""
-    gates = torch.mm(x.flatten(0, -2), weights.weight_ih.t())
-    saved = Saved(
-        gates,
-        x.new_empty(len(h) + len(gates), plan.hidden) if training else None,
-        x.new_empty(len(gates), STATISTICS_STRIDE.value, dtype=torch.float32)
-        if training and plan.layer_norm
-        else None,
-    )
-    y = x.new_empty(*x.shape[:-1], plan.hidden)
-    biases = (weights.bias_ih, weights.bias_hh)
-    if plan.resident:
-        final = (torch.empty_like(h), torch.empty_like(c))
-        _launcher(forward_kernel, plan, steps, saved, weights, biases, y, (h, c), final)(0, len(steps.widths))
-        return y, *final, saved
-
-    h, c = state = (h.clone(), c.to(torch.float32, copy=True))
-    launch = _launcher(forward_kernel, plan, steps, saved, weights, biases, y, state, state)
-    transposed = weights.weight_hh.t()
-    for step, (z, width) in enumerate(zip(gates.split(steps.widths), steps.widths, strict=True)):
-        z.addmm_(h if width == steps.widths[0] else h[:width], transposed)
-        launch(step, step + 1)
-    return y, h, c.to(h.dtype), saved
-
-
-def backward(
-    dy: Tensor | None,
-    dh: Tensor | None,
-    dc: Tensor | None,
-    saved: Saved,
-    weights: Weights,
-    steps: Steps,
-    plan: Plan,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Turns the saved gates into dz. Gives the gradients of the first h and c, then `plan.sum_words` more."""
-    dz, batch = saved.gates, steps.widths[0]
-    sums_shape = (cdiv(batch, plan.rows), plan.sum_words)
-    if plan.resident:
-        sums = dz.new_empty(sums_shape, dtype=torch.float32)
-        first = (dz.new_empty(batch, plan.hidden), dz.new_empty(batch, plan.hidden))
-        _launcher(backward_kernel, plan, steps, saved, weights, sums, dy, (dh, dc), first)(
-            0, len(steps.widths)
-        )
-        return *first, sums.sum(0).to(dz.dtype)
-
-    sums = dz.new_zeros(sums_shape, dtype=torch.float32)
-    dh = dz.new_zeros(batch, plan.hidden) if dh is None else dh.clone()
-    dc = torch.zeros_like(dh, dtype=torch.float32) if dc is None else dc.to(torch.float32, copy=True)
-    launch = _launcher(backward_kernel, plan, steps, saved, weights, sums, dy, (dh, dc), (dh, dc))
-    each = dz.split(steps.widths)
-    for step, width in reversed(list(enumerate(steps.widths))):
-        launch(step, step + 1)
-        torch.mm(each[step], weights.weight_hh, out=dh if width == batch else dh[:width])
-    return dh, dc.to(dz.dtype), sums.sum(0).to(dz.dtype)

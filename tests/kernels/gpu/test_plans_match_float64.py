@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lstmbench.kernels.gpu import layer
+from lstmbench.kernels.gpu import launch
 from lstmbench.kernels.gpu.plan import Gpu, Layer, teams
 from lstmbench.runtime.device import set_tf32
 from tests.kernels.gpu.device import INTERPRETED, needs_a_device, triton_model
@@ -48,5 +48,5 @@ if INTERPRETED:
 
         run_programs_in_threads(monkeypatch)
         plan = teams(Layer(40, True, True), Gpu(8, 0), warps=1, team_rows=2, outputs=64, chunk=32, chunks=1)
-        monkeypatch.setattr(layer, "choose", lambda *_: plan)
+        monkeypatch.setattr(launch, "choose", lambda *_: plan)
         assert_matches_oracle(triton_model(5, 40), 3, 3, [2, 3, 1])

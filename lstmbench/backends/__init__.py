@@ -1,9 +1,11 @@
 """The table of backends. Importing it loads neither torch nor any backend."""
 
-from difflib import get_close_matches
+import sys
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from lstmbench.errors import unknown
 
 if TYPE_CHECKING:
     from lstmbench.backends.interface import Backend, Call
@@ -22,7 +24,11 @@ BACKENDS = {
 }
 
 # `auto` takes the first of these that accepts the call; `eager` accepts every call.
-PREFERENCE = {"cpu": ("numba", "native"), "cuda": ("native",)}
+PREFERENCE = {
+    "cpu": ("numba", "native", "eager"),
+    "cuda": ("native", "eager"),
+    "other": ("native", "eager"),
+}
 
 
 class UnsupportedError(RuntimeError):
@@ -32,22 +38,30 @@ class UnsupportedError(RuntimeError):
 def check_name(name: str) -> None:
     names = ["auto", *BACKENDS]
     if name not in names:
-        nearest = get_close_matches(str(name).lower(), names, n=1)
-        hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
-        raise ValueError(f"unknown backend {name!r}; {hint}")
+        raise unknown("backend", name, names)
 
 
 @cache
+def _module_of(name: str) -> str:
+    return import_module(f"{__name__}.{BACKENDS[name][0]}").__name__
+
+
+def _imported(name: str) -> str:
+    return _module_of(name)
+
+
+# What `torch.compiler.assume_constant_result` does: Dynamo then runs the function, which it cannot trace.
+_imported._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
 def load(name: str) -> "Backend":
-    module, attribute = BACKENDS[name]
-    return getattr(import_module(f"{__name__}.{module}"), attribute)
+    return getattr(sys.modules[_imported(name)], BACKENDS[name][1])
 
 
-def resolve(name: str, call: "Call") -> str:
-    """The name of the backend that runs `call`. Only `auto` ever resolves to another name."""
-    if name == "auto":
-        preferred = PREFERENCE.get(call.x.device.type, ("native",))
-        return next((each for each in preferred if load(each).refusal(call) is None), "eager")
-    if reason := load(name).refusal(call):
-        raise UnsupportedError(f"backend {name!r} {reason}")
-    return name
+def resolve(name: str, call: "Call") -> tuple[str, "Backend"]:
+    """The backend that runs `call`, and its name. Only `auto` ever resolves to another name."""
+    for each in (name,) if name != "auto" else PREFERENCE.get(call.device, PREFERENCE["other"]):
+        backend = load(each)
+        if (reason := backend.refusal(call)) is None:
+            return each, backend
+    raise UnsupportedError(f"backend {name!r} {reason}")

@@ -58,7 +58,7 @@ def capture_stream() -> torch.cuda.Stream:
 
 def _refusal(call: Call) -> str | None:
     if not call.x.is_cuda:
-        return f"needs CUDA tensors, and the input is on {call.x.device.type}"
+        return f"needs CUDA tensors, and the input is on {call.device}"
     if call.batch_sizes is not None:
         return "does not take packed sequences: every batch would need a graph of its own"
     return None

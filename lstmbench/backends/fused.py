@@ -10,7 +10,7 @@ _PLAIN = {Tensor, nn.Parameter, type(None)}
 
 
 def _records_operators() -> bool:
-    """Whether `make_fx` or a `FakeTensorMode` is at work. Dynamo is no obstacle: `layer` breaks its graph."""
+    """Whether `make_fx` or a `FakeTensorMode` is at work. Dynamo is no obstacle: it gets an operator."""
     if torch.compiler.is_dynamo_compiling() or not torch._C._len_torch_dispatch_stack():
         return False
     keys = torch._C._TorchDispatchModeKey
@@ -23,7 +23,7 @@ def refusal(call: Call) -> str | None:
     if call.x.numel() == 0:
         return "does not take an empty batch"
     # The kernels work on raw memory, where nothing that watches or wraps torch's operators can follow.
-    if torch.jit.is_tracing() or _records_operators():
+    if torch._C._get_tracing_state() or _records_operators():
         return "cannot be traced; use backend='eager'"
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         return "supports neither torch.func nor forward-mode derivatives; use backend='eager'"

@@ -11,7 +11,7 @@ from lstmbench.kernels.weights import Weights
 # The output, the final h and the final c.
 Result = tuple[Tensor, Tensor, Tensor]
 
-# One layer, first step to last: (x, batch_sizes, h [B, R], c [B, H], weights), all of one dtype.
+# One layer, first step to last: (x, batch_sizes, h [1, B, R], c [1, B, H], weights), all of one dtype.
 # x and batch_sizes are as in `Call`, and the output is laid out like x. Tensors may have any strides.
 Layer = Callable[[Tensor, Tensor | None, Tensor, Tensor, Weights], Result]
 
@@ -27,17 +27,22 @@ class Call(NamedTuple):
     bidirectional: bool
     dropout: float
     training: bool
+    device: str  # its type, such as "cuda"
+    autocast: torch.dtype | None  # as `autocast_dtype` gives it
 
     @property
     def dtype(self) -> torch.dtype:
         """The dtype to compute in: the weights', unless autocast lowers it."""
-        device, dtype = self.x.device.type, self.weights[0].weight_ih.dtype
-        return torch.get_autocast_dtype(device) if autocasts(device, dtype) else dtype
+        return self.autocast or self.weights[0].weight_ih.dtype
 
 
-def autocasts(device: str, dtype: torch.dtype) -> bool:
-    available = torch.amp.is_autocast_available(device)
-    return available and torch.is_autocast_enabled(device) and dtype != torch.float64
+def autocast_dtype(device: str, weights: torch.dtype) -> torch.dtype | None:
+    """What autocast lowers these weights to, if it is on."""
+    if (device in ("cpu", "cuda") or torch.amp.is_autocast_available(device)) and torch.is_autocast_enabled(
+        device
+    ):
+        return None if weights == torch.float64 else torch.get_autocast_dtype(device)
+    return None
 
 
 class Backend(NamedTuple):

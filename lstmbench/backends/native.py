@@ -34,7 +34,7 @@ def _refusal(call: Call) -> str | None:
 
 def _cudnn_refusal(call: Call) -> str | None:
     if not call.x.is_cuda:
-        return f"needs CUDA tensors, and the input is on {call.x.device.type}"
+        return f"needs CUDA tensors, and the input is on {call.device}"
     if not (torch.backends.cudnn.is_available() and torch.backends.cudnn.enabled):
         return "needs cuDNN, which this build of torch lacks or torch.backends.cudnn.enabled turns off"
     if call.x.numel() == 0:

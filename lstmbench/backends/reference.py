@@ -64,9 +64,10 @@ def layer(
 ) -> Result:
     """One layer around `loop`, which is `unroll` or a compiled form of it."""
     projected = functional.linear(x, weights.weight_ih, weights.total_bias())
-    recurrent = recurrent_weights(weights)
+    h, c, recurrent = h.squeeze(0), c.squeeze(0), recurrent_weights(weights)
     if batch_sizes is None:
-        return loop(projected, h, c, *recurrent)
+        y, h, c = loop(projected, h, c, *recurrent)
+        return y, torch.stack([h]), torch.stack([c])
 
     # A packed batch is a few dense stretches, each narrower than the one before.
     widths, lengths = batch_sizes.unique_consecutive(return_counts=True)
@@ -76,4 +77,5 @@ def layer(
         final_c.append(c[width:])
         y, h, c = loop(stretch.unflatten(0, (-1, width)), h[:width], c[:width], *recurrent)
         outputs.append(y.flatten(0, 1))
-    return torch.cat(outputs), torch.cat([h, *final_h[::-1]]), torch.cat([c, *final_c[::-1]])
+    h, c = torch.cat([h, *final_h[::-1]]), torch.cat([c, *final_c[::-1]])
+    return torch.cat(outputs), torch.stack([h]), torch.stack([c])

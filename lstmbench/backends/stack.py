@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lstmbench.backends.interface import Call, Layer, Result, autocasts
+from lstmbench.backends.interface import Call, Layer, Result
 from lstmbench.kernels.weights import Weights
 
 
@@ -17,20 +17,21 @@ def stacked(layer: Layer) -> Callable[[Call], Result]:
 
 def in_one_dtype(run: Callable[[Call], Result], call: Call) -> Result:
     """Under autocast, casts every tensor once, rather than leaving it to each operator of each step."""
-    if not autocasts(call.x.device.type, call.weights[0].weight_ih.dtype):
+    if (dtype := call.autocast) is None:
         return run(call)
-    dtype = call.dtype
+    x, h, c = (tensor.to(dtype) for tensor in (call.x, call.h, call.c))
     weights = [Weights._make(w if w is None else w.to(dtype) for w in each) for each in call.weights]
-    with torch.autocast(call.x.device.type, enabled=False):
-        return run(call._replace(x=call.x.to(dtype), h=call.h.to(dtype), c=call.c.to(dtype), weights=weights))
+    with torch.autocast(call.device, enabled=False):
+        return run(call._replace(x=x, h=h, c=c, weights=weights, autocast=None))
 
 
 def _run_stack(layer: Layer, call: Call) -> Result:
     x, sizes = call.x, call.batch_sizes
-    directions = 2 if call.bidirectional else 1
-    states = list(zip(_unstack(call.h), _unstack(call.c), call.weights, strict=True))
+    if len(call.weights) == 1:
+        return layer(x, sizes, call.h, call.c, call.weights[0])
+    states = list(zip(call.h.split(1), call.c.split(1), call.weights, strict=True))
     final_h, final_c = [], []
-    for first in range(0, len(states), directions):
+    for first in range(0, len(states), 2 if call.bidirectional else 1):
         if first and call.dropout:
             x = functional.dropout(x, call.dropout, call.training)
         y, h, c = layer(x, sizes, *states[first])
@@ -42,12 +43,7 @@ def _run_stack(layer: Layer, call: Call) -> Result:
             final_h.append(h)
             final_c.append(c)
         x = y
-    return x, torch.stack(final_h), torch.stack(final_c)
-
-
-def _unstack(state: Tensor) -> tuple[Tensor, ...]:
-    # The gradient of `squeeze` is a view; that of `unbind` is a copy.
-    return (state.squeeze(0),) if len(state) == 1 else state.unbind()
+    return x, torch.cat(final_h), torch.cat(final_c)
 
 
 def _reverse(x: Tensor, batch_sizes: Tensor | None) -> Tensor:

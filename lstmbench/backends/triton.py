@@ -1,7 +1,7 @@
 """`triton`: our fused GPU kernels."""
 
 import os
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 
 import torch
@@ -9,7 +9,8 @@ import torch
 from lstmbench.backends import fused
 from lstmbench.backends.interface import Backend, Call, unavailable
 from lstmbench.backends.stack import stacked
-from lstmbench.kernels.autograd import Kernels, layer
+from lstmbench.kernels.autograd import differentiable
+from lstmbench.kernels.interface import Kernels
 
 # One program holds a whole row.
 MAX_HIDDEN = 16384
@@ -24,7 +25,7 @@ def _has_tensor_cores(device: torch.device) -> bool:
 
 def _refusal(call: Call) -> str | None:
     if not (call.x.is_cuda or _INTERPRETED):
-        return f"needs CUDA tensors, and the input is on {call.x.device.type}"
+        return f"needs CUDA tensors, and the input is on {call.device}"
     if call.x.is_cuda and not _has_tensor_cores(call.x.device):
         return "needs an NVIDIA GPU of compute capability 8.0 or later"
     if (dtype := call.dtype) not in (torch.float32, torch.bfloat16, torch.float16):
@@ -45,7 +46,7 @@ def _kernel(call: Call) -> str:
 if find_spec("triton"):
     from lstmbench.kernels.gpu import launch
 
-    _KERNELS = Kernels("triton", launch.forward, launch.backward, launch.gradients)
-    BACKEND = Backend(stacked(partial(layer, _KERNELS)), _refusal, _kernel)
+    _KERNELS = Kernels("triton", launch.allocate_saved, launch.forward, launch.backward, launch.gradients)
+    BACKEND = Backend(stacked(differentiable(_KERNELS)), _refusal, _kernel)
 else:
     BACKEND = unavailable("needs the triton package, which is not installed")

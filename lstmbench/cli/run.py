@@ -7,7 +7,9 @@ import typer
 
 
 def run(
-    experiment: Annotated[str, typer.Argument(help="smoke, quick, full, gpu, or a TOML file.")] = "quick",
+    experiment: Annotated[
+        str, typer.Argument(help="smoke, quick, full, gpu, peers, or a TOML file.")
+    ] = "quick",
     out: Annotated[
         Path | None, typer.Option(help="The run's folder; an unfinished run resumes. Default: under runs/.")
     ] = None,

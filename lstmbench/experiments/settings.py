@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from lstmbench.backends import BACKENDS
 from lstmbench.errors import UsageError, unknown
+from lstmbench.peers import PEERS
 from lstmbench.results.records import Case, Dtype, Group, Mode, Shape
 from lstmbench.results.statistics import MIN_SAMPLES
 from lstmbench.tasks.settings import Convergence, Fit
@@ -78,11 +79,12 @@ class Experiment:
                 sweeps = _narrow(sweeps, key, values)
         if not (sweeps or self.fit or self.convergence):
             raise UsageError(f"experiment {self.name!r} has nothing to run on {device} with these options")
+        to_fit = only.get("backends") or self.fit_backends or everyone
         return replace(
             self,
             sweep=tuple(sweeps),
             precompile=self.precompile in (True, device),
-            fit_backends=tuple(dict.fromkeys(only.get("backends") or self.fit_backends or everyone)),
+            fit_backends=tuple(name for name in dict.fromkeys(to_fit) if name not in PEERS),
         )
 
     def groups(self) -> dict[Group, list[Case]]:
@@ -117,5 +119,5 @@ def _narrow(sweeps: list[Sweep], key: str, values: Sequence[Any]) -> list[Sweep]
 
 def check_backends(names: Sequence[str]) -> None:
     for name in names:
-        if name not in BACKENDS:
-            raise unknown("backend", name, BACKENDS)
+        if name not in BACKENDS and name not in PEERS:
+            raise unknown("backend", name, [*BACKENDS, *PEERS])

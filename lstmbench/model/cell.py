@@ -15,14 +15,14 @@ class LSTMCell(nn.Module):
         super().__init__()
         check_sizes(input_size=input_size, hidden_size=hidden_size)
         self.input_size, self.hidden_size, self.layer_norm = input_size, hidden_size, layer_norm
-        add_weights(self, "", input_size, hidden_size, layer_norm=layer_norm)
+        self._names = add_weights(self, "", input_size, hidden_size, layer_norm=layer_norm)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        reset_weights(get_weights(self, ""), self.hidden_size)
+        reset_weights(get_weights(self, self._names), self.hidden_size)
 
     def forward(self, x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        weights = get_weights(self, "")
+        weights = get_weights(self, self._names)
         if x.dim() != 2:
             raise ValueError(f"expected x of shape (batch, {self.input_size}), got {tuple(x.shape)}")
         check_tensor("x", x, (len(x), self.input_size), weights.weight_ih)

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lstmbench.backends.interface import autocasts
+from lstmbench.backends.interface import autocast_dtype
 
 
 def check_sizes(**sizes: int) -> None:
@@ -19,6 +19,6 @@ def check_tensor(name: str, tensor: Tensor, shape: tuple[int, ...], weight: Tens
     if tensor.device != weight.device:
         raise RuntimeError(f"expected {name} on {weight.device}, as the weights are, got {tensor.device}")
     if tensor.dtype != weight.dtype and not (
-        tensor.is_floating_point() and autocasts(weight.device.type, weight.dtype)
+        tensor.is_floating_point() and autocast_dtype(weight.device.type, weight.dtype)
     ):
         raise ValueError(f"expected {name} of dtype {weight.dtype}, as the weights are, got {tensor.dtype}")

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from lstmbench import backends
-from lstmbench.backends.interface import Call
+from lstmbench.backends.interface import Call, autocast_dtype
+from lstmbench.kernels.weights import Weights
 from lstmbench.model import labml
 from lstmbench.model.checks import check_sizes, check_tensor
 from lstmbench.model.parameters import add_weights, get_weights, reset_weights
@@ -47,13 +48,12 @@ class LSTM(nn.Module):
         self.backend = backend
 
         directions = ("", "_reverse") if bidirectional else ("",)
-        self._suffixes = [f"_l{layer}{direction}" for layer in range(num_layers) for direction in directions]
-        for index, suffix in enumerate(self._suffixes):
-            width = input_size if index < len(directions) else (proj_size or hidden_size) * len(directions)
+        above = (proj_size or hidden_size) * len(directions)
+        self._names = [
             add_weights(
                 self,
-                suffix,
-                width,
+                f"_l{layer}{direction}",
+                above if layer else input_size,
                 hidden_size,
                 layer_norm=layer_norm,
                 bias=bias,
@@ -61,6 +61,9 @@ class LSTM(nn.Module):
                 device=device,
                 dtype=dtype,
             )
+            for layer in range(num_layers)
+            for direction in directions
+        ]
         self.flatten_parameters()
         self.reset_parameters()
 
@@ -95,7 +98,7 @@ class LSTM(nn.Module):
 
     def forward(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[Any, State]:
         call = self._call(input, hx)
-        y, h, c = backends.load(backends.resolve(self.backend, call)).run(call)
+        y, h, c = backends.resolve(self._backend, call)[1].run(call)
         if isinstance(input, PackedSequence):
             return PackedSequence(y, *input[1:]), _reorder((h, c), input.unsorted_indices)
         if input.dim() == 2:
@@ -105,16 +108,20 @@ class LSTM(nn.Module):
     def explain(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[str, str]:
         """The backend that takes this call and, where it has several, its kernel: ("native", "cuDNN")."""
         call = self._call(input, hx)
-        name = backends.resolve(self.backend, call)
-        return name, backends.load(name).kernel(call)
+        name, backend = backends.resolve(self._backend, call)
+        return name, backend.kernel(call)
+
+    def layer_weights(self) -> list[Weights]:
+        """Each layer's tensors, its reverse direction after its forward one."""
+        return [get_weights(self, names) for names in self._names]
 
     def reset_parameters(self) -> None:
-        for suffix in self._suffixes:
-            reset_weights(get_weights(self, suffix), self.hidden_size)
+        for weights in self.layer_weights():
+            reset_weights(weights, self.hidden_size)
 
     def flatten_parameters(self) -> None:
         """Moves the weights into the one buffer that cuDNN wants, so that it need not copy them each call."""
-        groups = [get_weights(self, suffix).of_nn_lstm() for suffix in self._suffixes]
+        groups = [weights.of_nn_lstm() for weights in self.layer_weights()]
         flat = [tensor for group in groups for tensor in group]
         if (
             self.layer_norm
@@ -150,33 +157,42 @@ class LSTM(nn.Module):
 
     def _call(self, input: Tensor | PackedSequence, hx: State | None) -> Call:
         """Checks any of `nn.LSTM`'s call forms, and brings it to the one that backends take."""
-        weights = [get_weights(self, suffix) for suffix in self._suffixes]
+        weights = self.layer_weights()
         like = weights[0].weight_ih
         if isinstance(input, PackedSequence):
             given, batch_sizes, order = input.data, input.batch_sizes, input.sorted_indices
             x, batch, unbatched = given, int(batch_sizes[0]), False
             check_tensor("packed input", given, (int(batch_sizes.sum()), self.input_size), like)
         else:
-            if input.dim() not in (2, 3):
-                raise ValueError(f"expected input with 2 or 3 dimensions, got shape {tuple(input.shape)}")
-            check_tensor("input", input, (*input.shape[:-1], self.input_size), like)
-            batch_sizes, order, unbatched = None, None, input.dim() == 2
+            shape, batch_sizes, order = input.shape, None, None
+            if len(shape) not in (2, 3):
+                raise ValueError(f"expected input with 2 or 3 dimensions, got shape {tuple(shape)}")
+            check_tensor("input", input, (*shape[:-1], self.input_size), like)
+            unbatched = len(shape) == 2
             x = input.unsqueeze(1) if unbatched else input.transpose(0, 1) if self.batch_first else input
-            batch = x.shape[1]
-            if len(x) == 0:
+            steps, batch, _ = x.shape
+            if steps == 0:
                 raise RuntimeError("expected a sequence of at least one step")
 
-        widths = (self.proj_size or self.hidden_size, self.hidden_size)
+        rows = (len(weights),) if unbatched and hx is not None else (len(weights), batch)
+        h_shape, c_shape = (*rows, self.proj_size or self.hidden_size), (*rows, self.hidden_size)
         if hx is None:
-            h, c = (x.new_zeros(len(weights), batch, width) for width in widths)
+            h, c = x.new_zeros(h_shape), x.new_zeros(c_shape)
+        elif isinstance(hx, Tensor) or len(hx) != 2:
+            raise TypeError("expected the state as a pair of tensors, (h, c)")
         else:
-            if isinstance(hx, Tensor) or len(hx) != 2:
-                raise TypeError("expected the state as a pair of tensors, (h, c)")
-            rows = () if unbatched else (batch,)
-            for name, state, width in zip("hc", hx, widths, strict=True):
-                check_tensor(name, state, (len(weights), *rows, width), like)
+            check_tensor("h", hx[0], h_shape, like)
+            check_tensor("c", hx[1], c_shape, like)
             h, c = (hx[0].unsqueeze(1), hx[1].unsqueeze(1)) if unbatched else _reorder(hx, order)
-        return Call(x, batch_sizes, h, c, weights, self.bidirectional, self.dropout, self.training)
+        device = "cpu" if x.is_cpu else x.device.type
+        options = (
+            self.bidirectional,
+            self.dropout,
+            self.training,
+            device,
+            autocast_dtype(device, like.dtype),
+        )
+        return Call(x, batch_sizes, h, c, weights, *options)
 
 
 def _reorder(state: State, rows: Tensor | None) -> State:

@@ -1,12 +1,13 @@
 """Creates, initialises and collects the parameters of one direction of one layer."""
 
 import math
-from typing import Any
 
 import torch
 from torch import nn
 
 from lstmbench.kernels.weights import Weights
+
+Names = tuple[str | None, ...]
 
 
 def add_weights(
@@ -20,7 +21,8 @@ def add_weights(
     proj_size: int = 0,
     device: torch.device | str | None = None,
     dtype: torch.dtype | None = None,
-) -> None:
+) -> Names:
+    """Gives, for each field of `Weights`, the name of its parameter, if it has one."""
     gates = 4 * hidden_size
     shapes: dict[str, tuple[int, ...]] = {
         "weight_ih": (gates, input_size),
@@ -35,12 +37,13 @@ def add_weights(
         shapes |= {"cell_gain": (hidden_size,), "cell_shift": (hidden_size,)}
     for name, shape in shapes.items():
         module.register_parameter(name + suffix, nn.Parameter(torch.empty(shape, device=device, dtype=dtype)))
+    return tuple(name + suffix if name in shapes else None for name in Weights._fields)
 
 
-def get_weights(module: nn.Module, suffix: str) -> Weights:
-    # Looked up on every call, since weight dropout and parametrisations replace the attributes.
-    tensors: list[Any] = [getattr(module, name + suffix, None) for name in Weights._fields]
-    return Weights(*tensors)
+def get_weights(module: nn.Module, names: Names) -> Weights:
+    """Looked up on every call, since weight dropout and parametrisations replace the attributes."""
+    own = module._parameters  # several times quicker than `getattr`
+    return Weights._make([name and (own[name] if name in own else getattr(module, name)) for name in names])
 
 
 def reset_weights(weights: Weights, hidden_size: int) -> None:

@@ -27,6 +27,9 @@ COLOURS = {
     "cudnn": "#2b2b2b",
     "numba": "#009e73",
     "triton": "#cc79a7",
+    # The palette ends here; these two are from Paul Tol's muted scheme.
+    "jax": "#332288",
+    "onnxruntime": "#882255",
 }
 OTHER = "#b5a900"
 WIDTH, ROW, HEADING = 3.6, 0.175, 0.42  # inches

@@ -48,21 +48,28 @@ def _throughput(run: Run) -> Section:
 
     def leaders(standing: Standing[SpeedRecord] | None) -> list[str]:
         if standing is None or (time := standing.ranked[0].time) is None:
-            return [NONE] * 3
+            return [NONE] * 4
         lead = (
             "tie" if len(standing.leaders) > 1 else words.times(standing.lead) if standing.lead else "alone"
         )
-        return [", ".join(standing.leaders), words.seconds(time.value), lead]
+        return [
+            ", ".join(standing.leaders),
+            words.seconds(time.value),
+            lead,
+            words.share(standing.ranked[0].ceiling_share),
+        ]
 
     fastest = [
         [_workload(group), *leaders(speed_standing(records, True)), *leaders(speed_standing(records, False))]
         for group, records in run.groups.items()
     ]
-    header = ["Workload", "With LayerNorm", "A call", "Lead", "Plain", "A call", "Lead"]
+    figures_of_each = ["A call", "Lead", "Of the ceiling"]
+    header = ["Workload", "With LayerNorm", *figures_of_each, "Plain", *figures_of_each]
     text = (
         "Longer is better, and each panel has its own scale. Solid bars have LayerNorm (LN) and pale "
         "ones do not; a black line is the 95% interval. Training is a forward and "
-        f"a backward pass. Two backends tie unless one is surely more than {TIE_MARGIN - 1:.0%} faster."
+        f"a backward pass. Two backends tie unless one is surely more than {TIE_MARGIN - 1:.0%} faster. "
+        "The ceiling is the rate of multiply-adds that the machine reached on nothing else, in the same run."
     )
     tables = [Table("The fastest backend for each workload", header, fastest), _every_case(run)]
     return Section("Throughput", [text], _pictures(run, "throughput", "tokens a second", bar), tables)
@@ -77,6 +84,7 @@ def _every_case(run: Run) -> Table:
             words.seconds(time.value),
             f"{words.seconds(time.low)} to {words.seconds(time.high)}",
             words.number(record.row()["gflops"]),
+            words.share(record.ceiling_share),
             words.size(record.peak_bytes),
             NONE if record.error is None else f"{record.error:.1e}",
         ]
@@ -91,6 +99,7 @@ def _every_case(run: Run) -> Table:
         "A call",
         "95% interval",
         "GFLOP/s",
+        "Of the ceiling",
         "Memory",
         "Error vs float64",
     ]
@@ -100,7 +109,9 @@ def _every_case(run: Run) -> Table:
 def _memory(run: Run) -> Section:
     def bar(record: SpeedRecord) -> Bar:
         peak = record.peak_bytes if record.status == "ok" else None
-        text = words.size(peak) if record.status == "ok" else record.status
+        text = (
+            record.status if record.status != "ok" else "not measured" if peak is None else words.size(peak)
+        )
         return Bar(record.case.backend, record.case.layer_norm, peak, text)
 
     text = "Shorter is better. The most that one call holds at once, beyond the weights and the input."

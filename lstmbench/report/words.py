@@ -44,6 +44,10 @@ def rate(value: float | None) -> str:
     return _scaled(value, {1: "", 1e3: "k", 1e6: "M"})
 
 
+def share(fraction: float | None) -> str:
+    return NONE if fraction is None else f"{fraction:.0%}"
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.{0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2}f}x"
 

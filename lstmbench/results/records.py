@@ -90,6 +90,7 @@ class SpeedRecord:
     fp32_precision: str = ""  # on CUDA, "ieee" or "tf32": for matmul and cuDNN alike
     copies_weights: bool = False  # cuDNN warned that it copies the weights on each call
     disturbance: str = ""  # other load or throttled clocks during timing; belongs beside the verdict
+    ceiling_gflops: float | None = None  # the most that the device did on multiply-adds alone
     interleaved: bool = True  # False if it fitted in memory only when run alone
     # Seconds of each timed call, turn by turn. Within a group, turns with one index were neighbours.
     turns: list[list[float]] = field(default_factory=list)
@@ -102,6 +103,11 @@ class SpeedRecord:
     def time(self) -> Estimate | None:
         """Median seconds a call. The interval is over turns, since calls within one are not independent."""
         return median_interval(self.turn_medians) if self.status == "ok" and self.turns else None
+
+    @property
+    def ceiling_share(self) -> float | None:
+        time, ceiling = self.time, self.ceiling_gflops
+        return self.case.flops / time.value / 1e9 / ceiling if time and ceiling else None
 
     def to_json(self) -> dict[str, Any]:
         flat = asdict(self)
@@ -121,6 +127,7 @@ class SpeedRecord:
         rates = {
             "tokens_per_s": seconds and case.seq_len * case.batch / seconds,
             "gflops": seconds and case.flops / seconds / 1e9,
+            "ceiling_share": self.ceiling_share,
             "rounds": sum(map(len, self.turns)),
         }
         return asdict(case) | outcome | rates | stored

@@ -16,7 +16,7 @@ from lstmbench.runtime.worker import Worker, WorkerError
 
 DEVICES = ("auto", "cpu", "cuda")
 PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = ("lstmbench", "lightning", "numba", "numpy", "pytest-benchmark", "triton")
+_LIBRARIES = ("lstmbench", "lightning", "numba", "numpy", "pytest-benchmark", "triton", "jax", "onnxruntime")
 
 
 def describe(device: str = "auto", threads: int | None = None) -> dict[str, Any]:

@@ -15,7 +15,13 @@ from lstmbench.results.records import Status
 from lstmbench.results.text import redact
 from lstmbench.runtime import caches
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "PJRT_NPROC",
+)
 # The user's pytest settings, and switches that swap compiled code for an interpreter.
 _HIDDEN = (
     "PYTEST_",
@@ -46,6 +52,7 @@ class Worker:
     def __init__(self, threads: int, environment: Mapping[str, str] | None = None) -> None:
         variables = {k: v for k, v in os.environ.items() if not k.startswith(_HIDDEN)}
         variables |= caches.environment() | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX takes most of the GPU's memory
         # The worker imports what the parent would, whether or not the package is installed.
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         self.connection, theirs = Pipe()

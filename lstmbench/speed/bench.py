@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -18,6 +19,7 @@ STEPS = "lstmbench.speed.contestant:"
 # With full caches Inductor has no use for its pool of processes, whose start would disturb the timing.
 NO_COMPILER_POOL = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
 LAUNCH_TIMEOUT_S = 300
+CEILING_SAMPLES = 4
 
 # A backend, with or without LayerNorm, has a worker of its own: a crash costs one row, and TorchScript,
 # which optimises only the branches that it has seen, does its best for each.
@@ -121,15 +123,28 @@ class Bench:
             record.turns = [[] for _ in range(share.turns)]
         pids = [worker.process.pid for worker in self._workers.values() if not worker.closed]
         watch = GpuWatch(self._gpu, pids) if self.device == "cuda" else CpuWatch(pids)
-        for contestant, index in schedule.order([share.turns for share in shares], self._random):
+        order, ceilings = schedule.order([share.turns for share in shares], self._random), []
+        for position, (contestant, index) in enumerate(order):
             record, share = running[contestant], shares[contestant]
+            # A CPU's ceiling drifts. A GPU's does not, and its burst would lower the next turn's clocks.
+            if self.device == "cpu" and position % math.ceil(len(order) / CEILING_SAMPLES) == 0:
+                ceilings.append(self._ceiling(record.case))
             if record.status == "ok":
                 record.turns[index] = self._turn(record, share.rounds, share.warm_ups)
                 if index % 3 == 0:
                     watch.sample()
         note = watch.note()
+        ceilings += [self._ceiling(record.case) for record in running[:1]]
         for record in _running(records):
-            record.disturbance = note
+            record.disturbance, record.ceiling_gflops = note, max(filter(None, ceilings), default=None)
+
+    def _ceiling(self, case: Case) -> float | None:
+        referee = self._workers[_REFEREE]
+        with suppress(WorkerError):  # the cases can do without it
+            if not referee.closed:
+                timeout = self.experiment.timing.timeout_s
+                return referee.call(STEPS + "measure_ceiling", self.device, case.dtype, timeout=timeout)
+        return None
 
     def _share(self, record: SpeedRecord, call_s: float) -> schedule.Share:
         if call_s < schedule.LONG_CALL_S:  # a short call may still have been cold, or in company

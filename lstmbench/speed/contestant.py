@@ -11,12 +11,13 @@ from typing import Any
 import torch
 
 from lstmbench.backends import cuda_graph, reference
+from lstmbench.peers import PEERS
 from lstmbench.results.records import Case
 from lstmbench.runtime import caches
 from lstmbench.runtime.device import configure
 from lstmbench.runtime.memory import MemoryMeter
-from lstmbench.speed import parity, timer
-from lstmbench.speed.workload import WARM_UP_CALLS, Workload
+from lstmbench.speed import ceiling, parity, timer
+from lstmbench.speed.workload import WARM_UP_CALLS, Workload, workload_for
 
 _CUDNN_COPIES = "not part of single contiguous chunk of memory"
 
@@ -87,8 +88,18 @@ def turn(rounds: int, warm_ups: int) -> list[float]:
     return seconds
 
 
-def peak_bytes() -> int:
-    return _current[0].meter.peak(_current[0].workload.run)
+def measure_ceiling(device: str, dtype: str) -> float | None:
+    gflops = ceiling.gflops(device, dtype)
+    if device == "cpu":
+        _wait_for_idle_threads()
+    return gflops
+
+
+def peak_bytes() -> int | None:
+    entry = _current[0]
+    return (
+        None if entry.case.backend in PEERS else entry.meter.peak(entry.workload.run)
+    )  # it cannot see theirs
 
 
 def forget() -> None:
@@ -106,7 +117,7 @@ def forget() -> None:
 
 
 def enter(case: Case, device: str, seed: int) -> Workload:
-    workload = Workload(case, device, seed)
+    workload = workload_for(case, device, seed)
     _current[:] = [_Entry(case, workload, MemoryMeter(device))]
     return workload
 

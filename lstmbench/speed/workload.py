@@ -2,10 +2,15 @@
 
 import math
 import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from lstmbench import peers
 from lstmbench.backends import UnsupportedError
 from lstmbench.model import LSTM
 from lstmbench.results.records import Case
@@ -37,7 +42,7 @@ class Workload:
         self.leaves = {"input": self.x, **dict(self.model.named_parameters())}
         synchronize(device)
 
-    def __call__(self) -> tuple[Tensor, ...]:
+    def __call__(self) -> Sequence[Any]:
         """Returns only when the device has finished, so that a timer sees work and not its launch."""
         with torch.set_grad_enabled(self.training):
             y, state = self.model(self.x, self.state)
@@ -55,11 +60,37 @@ class Workload:
 
     def results(self) -> dict[str, Tensor]:
         names = ["output", "final h", "final c", *(f"gradient of {name}" for name in self.leaves)]
-        return {name: tensor.detach() for name, tensor in zip(names, self(), strict=False)}
+        return {name: tensor.detach() for name, tensor in zip(names, self._tensors(), strict=False)}
+
+    def _tensors(self) -> Sequence[Tensor]:
+        return self()
 
     def kernel(self) -> str:
         with torch.set_grad_enabled(self.training):
             return self.model.explain(self.x, self.state)[1]
+
+
+class PeerWorkload(Workload):
+    """The same weights and inputs, handed to a rival outside PyTorch."""
+
+    def __init__(self, case: Case, device: str, seed: int) -> None:
+        super().__init__(replace(case, backend="eager"), device, seed)
+        self.peer = case.backend
+
+    @cached_property
+    def _call(self) -> Callable[[], Sequence[Any]]:
+        """Made by the first call, so that it counts as start-up."""
+        return peers.load(self.peer).prepare(self.model.layer_weights(), self.x, self.state, self.pushed)
+
+    def __call__(self) -> Sequence[Any]:
+        return self._call()
+
+    def _tensors(self) -> Sequence[Tensor]:
+        return peers.load(self.peer).to_torch(self())
+
+
+def workload_for(case: Case, device: str, seed: int) -> Workload:
+    return (PeerWorkload if case.backend in peers.PEERS else Workload)(case, device, seed)
 
 
 @torch.no_grad()

@@ -69,5 +69,5 @@ PLANTED = {
     run.__name__: Backend(run) for run in (slow_start, drifts, crashes, hangs, too_large, crowded, large_once)
 }
 PLANTED |= {"lean_graph": cuda_graph.graphed(_layer), "hungry_graph": cuda_graph.graphed(_hungry_layer)}
-sys.modules["lstmbench.backends.planted"] = type("Module", (), PLANTED)
+sys.modules["lstmbench.backends.planted"] = type("lstmbench.backends.planted", (), PLANTED)
 backends.BACKENDS.update({name: ("planted", name) for name in PLANTED})

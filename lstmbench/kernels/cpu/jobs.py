@@ -1,4 +1,4 @@
-"""The kernels' arguments. Python fills these tuples with integers; a kernel reads them as C structs.
+"""The kernels' arguments. `launch` passes these fields in order, as integers; kernels read C structs.
 
 A token is one row of one step. Tokens are numbered step by step, as in a `PackedSequence`.
 """
@@ -54,6 +54,7 @@ class Vectors(NamedTuple):
 
     bias_ih: Floats
     bias_hh: Floats
+    weight_hr: Floats  # always 0, so that the fields follow `Weights`
     gate_gain: Floats
     gate_shift: Floats
     cell_gain: Floats
@@ -103,14 +104,14 @@ class Forward(NamedTuple):
     steps: Steps
     sizes: Sizes
     plan: Recurrence
-    vectors: Vectors
     x: View
     y: View
-    workspace: Floats
     weight_ih: Floats
     weight_hh: Floats
+    vectors: Vectors
     first_h: Floats
     first_c: Floats
+    workspace: Floats
     last_h: Floats
     last_c: Floats
     gates: Floats  # for training: [tokens, gate_stride], as `cell.step` keeps them
@@ -121,16 +122,18 @@ class Backward(NamedTuple):
     steps: Steps
     sizes: Sizes
     plan: Recurrence
-    vectors: Vectors
-    d_vectors: Vectors
     d_y: View
-    workspace: Floats
     weight_hh: Floats
+    vectors: Vectors
+    d_last_h: Floats  # 0 stands for zeros
+    d_last_c: Floats
     gates: Floats
     cells: Floats
+    workspace: Floats
     d_z: Floats  # laid out like `gates`, and may be the same memory
-    d_h: Floats  # on entry the gradient of the last state, on return that of the first
-    d_c: Floats
+    d_first_h: Floats
+    d_first_c: Floats
+    d_vectors: Vectors
 
 
 class Gradients(NamedTuple):
@@ -141,13 +144,23 @@ class Gradients(NamedTuple):
     plan: Products
     x: View
     y: View
-    workspace: Floats
     weight_ih: Floats
     first_h: Floats
+    workspace: Floats
     d_z: Floats
     d_x: Floats
     d_weight_ih: Floats
     d_weight_hh: Floats
 
 
-KERNELS = {"forward": Forward, "backward": Backward, "gradients": Gradients}
+class Ceiling(NamedTuple):
+    threads: int
+    tasks: int  # threads take them as they come free
+    tiles: int  # in a task
+    depth: int
+    result_stride: int
+    operands: Floats  # [depth, panel], which serves as both sides
+    results: Floats  # a tile for each thread
+
+
+KERNELS = {"forward": Forward, "backward": Backward, "gradients": Gradients, "ceiling": Ceiling}

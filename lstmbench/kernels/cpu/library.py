@@ -36,7 +36,7 @@ class Library:
         self._engine.finalize_object()
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
         self.kernels = {
-            job: prototype(self._engine.get_function_address(f"lstm_{name}")) for name, job in KERNELS.items()
+            name: prototype(self._engine.get_function_address(f"lstm_{name}")) for name in KERNELS
         }
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import torch
 
-from lstmbench.kernels.cpu.jobs import COUNTER_WORDS, Launch
-from lstmbench.kernels.cpu.library import Library
+from lstmbench.kernels.cpu.jobs import COUNTER_WORDS
 
 
 class _OpenMP:
@@ -39,21 +38,14 @@ def available() -> int:
     return torch.get_num_threads() if _openmp else 1
 
 
-def run(library: Library, job: tuple[Any, ...], threads: int, teams: int = 0) -> None:
-    """Runs the kernel that takes `job`, without the GIL. `threads` is how many its plan has work for."""
+def run(kernel: Any, threads: int, teams: int, *job: int) -> None:
+    """Runs a kernel, without the GIL, on the flattened fields of its job. Its plan has work for `threads`."""
     counters = array("q", bytes(8 * COUNTER_WORDS * (2 + teams)))
     openmp = _openmp if threads > 1 else None
     functions: Any = openmp.functions if openmp else (0, 0, 0)
-    words = list(Launch._make((*functions, counters.buffer_info()[0])))
-    for field in job:
-        if isinstance(field, tuple):
-            words += field
-        else:
-            words.append(field)
-    block = array("q", words)
-    kernel = library.kernels[type(job)]
+    words = array("q", (*functions, counters.buffer_info()[0], *job))  # a `jobs.Launch` comes first
     if openmp:
         # Always the whole pool: GNU's runtime ends the threads that a smaller region leaves out.
-        openmp.parallel(kernel, block.buffer_info()[0], torch.get_num_threads(), 0)
+        openmp.parallel(kernel, words.buffer_info()[0], torch.get_num_threads(), 0)
     else:
-        kernel(block.buffer_info()[0])
+        kernel(words.buffer_info()[0])

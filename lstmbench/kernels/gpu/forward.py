@@ -14,7 +14,7 @@ def _store_statistics(pointers: tl.tensor, values: tl.tuple, unit: tl.tensor, ac
     columns = tl.where(unit == 0, values[0], 0.0)
     for n in tl.static_range(1, STATISTICS):
         columns = tl.where(unit == n, values[n], columns)
-    tl.store(pointers + unit, columns, active & (unit < STATISTICS))
+    tl.store(pointers + unit, columns, active & (unit < STATISTICS_STRIDE))
 
 
 @triton.jit(do_not_specialize=["first", "end", "first_team", "batch"])

@@ -1,5 +1,6 @@
 """The functions of `autograd.Kernels` on a GPU. Every product that is not recurrent is left to cuBLAS."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -13,7 +14,8 @@ from lstmbench.kernels.gpu.forward import forward_kernel
 from lstmbench.kernels.gpu.plan import Gpu, Layer, Plan, choose
 from lstmbench.kernels.weights import Weights
 
-Saved = Sequence[Any]  # the gates, the cells and the statistics, as the forward kernel describes them
+# The gates; for training also the cells and, with LayerNorm, the statistics. See `forward_kernel`.
+Saved = Sequence[Tensor]
 
 
 def plan_for(device: torch.device, dtype: torch.dtype, batch: int, hidden: int, layer_norm: bool) -> Plan:
@@ -29,28 +31,39 @@ def _describe(device: torch.device) -> Gpu:
     return Gpu(properties.multi_processor_count, properties.shared_memory_per_block_optin)
 
 
+def allocate_saved(x: Tensor, h: Tensor, weights: Weights) -> Saved:
+    gates = x.new_empty(math.prod(x.shape[:-1]), 4 * h.shape[2])
+    return gates, *_beside_gates(gates, h, weights)
+
+
+def _beside_gates(gates: Tensor, h: Tensor, weights: Weights) -> Saved:
+    tokens = gates.shape[0]
+    cells = gates.new_empty(h.shape[1] + tokens, h.shape[2])
+    if not weights.layer_norm:
+        return (cells,)
+    return cells, gates.new_empty(tokens, STATISTICS_STRIDE.value, dtype=torch.float32)
+
+
 def forward(
     x: Tensor, starts: Tensor | None, h: Tensor, c: Tensor, weights: Weights, save: bool
 ) -> tuple[Tensor, Tensor, Tensor, Saved]:
     gates = torch.mm(x.flatten(0, -2), weights.weight_ih.t())  # first, so the GPU works while Python does
-    (batch, hidden), tokens, widths = h.shape, gates.shape[0], _widths(x, starts)
+    (_, batch, hidden), widths = h.shape, _widths(x, starts)
     plan = plan_for(x.device, x.dtype, batch, hidden, weights.layer_norm)
-    cells = x.new_empty(batch + tokens, hidden) if save else None
-    shape = (tokens, STATISTICS_STRIDE.value)
-    saved = (gates, cells, x.new_empty(shape, dtype=torch.float32) if save and plan.layer_norm else None)
+    saved = (gates, *_beside_gates(gates, h, weights)) if save else (gates,)
     y = x.new_empty(*x.shape[:-1], hidden)
     common = (forward_kernel, plan, batch, starts, saved, weights, _contiguous(weights[2:4]), y)
     if plan.resident:
-        last = (x.new_empty(batch, hidden), x.new_empty(batch, hidden))
+        last = (x.new_empty(1, batch, hidden), x.new_empty(1, batch, hidden))
         _launcher(*common, _contiguous((h, c)), last)(0, len(widths))
         return y, *last, saved
 
-    h, c = state = _running_state(x, h, c, (batch, hidden))
-    launch, transposed = _launcher(*common, state, state), weights.weight_hh.t()
+    state = _running_state(x, h, c, h.shape)
+    launch, h, transposed = _launcher(*common, state, state), state[0][0], weights.weight_hh.t()
     for step, (z, width) in enumerate(zip(gates.split(widths), widths, strict=True)):
         z.addmm_(h if width == batch else h[:width], transposed)
         launch(step, step + 1)
-    return y, h, c.to(x.dtype), saved
+    return y, state[0], state[1].to(x.dtype), saved
 
 
 def backward(
@@ -61,30 +74,28 @@ def backward(
     saved: Saved,
     d_outputs: Sequence[Tensor | None],
     overwrite: bool,
-) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
-    (batch, hidden), widths = h.shape, _widths(x, starts)
+) -> tuple[Tensor, Tensor, Tensor, Sequence[Tensor | None]]:
+    (_, batch, hidden), widths = h.shape, _widths(x, starts)
     plan = plan_for(x.device, x.dtype, batch, hidden, weights.layer_norm)
-    d_z, cells, statistics, d_y, d_h, d_c = _contiguous((*saved, *d_outputs))
+    d_z, *beside, d_y, d_h, d_c = _contiguous((*saved, *d_outputs))
     d_z = d_z if overwrite else d_z.clone()
     allocate = x.new_empty if plan.resident else x.new_zeros
     sums = allocate(-(-batch // plan.rows), plan.sum_words, dtype=torch.float32)
-    common = (backward_kernel, plan, batch, starts, (d_z, cells, statistics), weights, sums, d_y)
+    common = (backward_kernel, plan, batch, starts, (d_z, *beside), weights, sums, d_y)
     if plan.resident:
-        first = (x.new_empty(batch, hidden), x.new_empty(batch, hidden))
+        first = (x.new_empty(1, batch, hidden), x.new_empty(1, batch, hidden))
         _launcher(*common, (d_h, d_c), first)(0, len(widths))
     else:
-        d_h, _ = first = _running_state(x, d_h, d_c, (batch, hidden))
-        launch = _launcher(*common, first, first)
+        first = _running_state(x, d_h, d_c, h.shape)
+        launch, d_h = _launcher(*common, first, first), first[0][0]
         for step, (rows, width) in reversed(list(enumerate(zip(d_z.split(widths), widths, strict=True)))):
             launch(step, step + 1)
             torch.mm(rows, weights.weight_hh, out=d_h if width == batch else d_h[:width])
 
     sizes = [4 * hidden] * 3 + [hidden] * 2 if plan.layer_norm else [4 * hidden]
-    d_bias, *d_norms = sums.sum(0).to(x.dtype).split(sizes)
-    d_vectors = dict(zip(Weights._fields[5:], d_norms, strict=False))
-    if weights.bias_ih is not None:
-        d_vectors |= {"bias_ih": d_bias, "bias_hh": d_bias}
-    return d_z, *first, d_vectors
+    d_bias, *d_norms = sums.sum(0).to(x.dtype).split_with_sizes(sizes)
+    d_biases = [None if weights.bias_ih is None else d_bias] * 2
+    return d_z, *first, (*d_biases, None, *(d_norms if plan.layer_norm else [None] * 4))
 
 
 def gradients(
@@ -97,7 +108,7 @@ def gradients(
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
     wants_x, wants_ih, wants_hh = wanted
-    d_hh = _weight_hh_gradient(starts, h, y.flatten(0, -2), d_z) if wants_hh else None
+    d_hh = _weight_hh_gradient(starts, h[0], y.flatten(0, -2), d_z) if wants_hh else None
     d_ih = torch.mm(d_z.t(), x.flatten(0, -2)) if wants_ih else None
     return torch.mm(d_z, weights.weight_ih).view(x.shape) if wants_x else None, d_ih, d_hh
 
@@ -122,9 +133,7 @@ def _contiguous(tensors: Sequence[Tensor | None]) -> tuple[Any, ...]:
     return tuple(t if t is None else t.contiguous() for t in tensors)
 
 
-def _running_state(
-    x: Tensor, h: Tensor | None, c: Tensor | None, shape: tuple[int, int]
-) -> tuple[Tensor, Tensor]:
+def _running_state(x: Tensor, h: Tensor | None, c: Tensor | None, shape: torch.Size) -> tuple[Tensor, Tensor]:
     """Copies that pass from launch to launch: h as cuBLAS takes it, and c in float32."""
     own_h, own_c = x.new_empty(shape), x.new_empty(shape, dtype=torch.float32)
     return own_h.zero_() if h is None else own_h.copy_(h), own_c.zero_() if c is None else own_c.copy_(c)
@@ -138,7 +147,7 @@ def _launcher(
     starts = None if starts is None else starts.to(gates.device, non_blocking=True)
     mail = gates.new_zeros(batch, plan.mail_words, dtype=torch.int32) if plan.team > 1 else None
     held = (weights.weight_hh.contiguous(), _contiguous(weights[5:]))
-    arguments = (batch, starts, *saved, *held, mail, *rest, plan)
+    arguments = (batch, starts, *saved, *[None] * (3 - len(saved)), *held, mail, *rest, plan)
     teams = -(-batch // plan.team_rows)
     wave = plan.wave or teams
     # A team waits for its members, so the driver must promise that all of them run at once.

@@ -36,7 +36,7 @@ def train(set_threads):
 @pytest.mark.parametrize("count", [1, 2])
 def test_follows_torchs_thread_count(train, count, monkeypatch, set_threads):
     run, used = threads.run, []
-    monkeypatch.setattr(threads, "run", lambda *arguments: used.append(arguments[2]) or run(*arguments))
+    monkeypatch.setattr(threads, "run", lambda *arguments: used.append(arguments[1]) or run(*arguments))
     set_threads(count)
     train()
     assert used == [min(count, threads.available())] * 3

@@ -51,7 +51,7 @@ def build(monkeypatch, capability, plan, dtype):
     hidden = plan.hidden
     shapes = [(4 * hidden, 1), (4 * hidden, hidden), *[(4 * hidden,)] * 5, (hidden,), (hidden,)]
     weights = Weights(*(torch.zeros(s, dtype=dtype) for s in shapes[: 9 if plan.layer_norm else 4]))
-    x, state = torch.zeros(1, 1, 1, dtype=dtype), torch.zeros(1, hidden, dtype=dtype)
+    x, state = torch.zeros(1, 1, 1, dtype=dtype), torch.zeros(1, 1, hidden, dtype=dtype)
     y, _, _, saved = launch.forward(x, None, state, state, weights, save=True)
     launch.backward(x, None, state, weights, saved, (y, state, state), overwrite=True)
     return [kernel.built for kernel in kernels.values()]

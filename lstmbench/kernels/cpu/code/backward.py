@@ -35,8 +35,8 @@ def _run_rows(job: Backward, rank: int, team: Group, rows: Rows, own: Floats, pa
     vectors, d_y, d_vectors = _buffers(job, rank)
     scratch = d_y + padded
     d_h, d_c = Matrix(own, plan.state_stride), Matrix(own + plan.c, plan.state_stride)
-    load_state(team, rows, hidden, d_h, job.d_h)
-    load_state(team, rows, hidden, d_c, job.d_c)
+    load_state(team, rows, hidden, d_h, job.d_last_h)
+    load_state(team, rows, hidden, d_c, job.d_last_c)
     wait(team)
 
     for t in range(steps.length - 1, -1, -1):
@@ -59,8 +59,8 @@ def _run_rows(job: Backward, rank: int, team: Group, rows: Rows, own: Floats, pa
         multiply(d_h, d_h, False, d_z, packed_hh, live, 4 * padded, first, last)  # d h = W_hᵀ d z
         wait(team)
 
-    store_state(team, rows, hidden, d_h, job.d_h)
-    store_state(team, rows, hidden, d_c, job.d_c)
+    store_state(team, rows, hidden, d_h, job.d_first_h)
+    store_state(team, rows, hidden, d_c, job.d_first_c)
 
 
 @function

@@ -9,6 +9,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 
 from lstmbench.kernels.cpu.code.backward import backward
+from lstmbench.kernels.cpu.code.ceiling import ceiling
 from lstmbench.kernels.cpu.code.forward import forward
 from lstmbench.kernels.cpu.code.gradients import gradients
 from lstmbench.kernels.cpu.code.machine import denormals_flushed
@@ -46,7 +47,7 @@ def _with_entry_point(kernel: Any) -> binding.ModuleRef:
 
 
 def build() -> bytes:
-    module, *others = map(_with_entry_point, (forward, backward, gradients))
+    module, *others = map(_with_entry_point, (forward, backward, gradients, ceiling))
     for other in others:
         module.link_in(other)
     machine = TARGET.machine()

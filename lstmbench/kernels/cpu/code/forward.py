@@ -5,7 +5,13 @@ from typing import NamedTuple
 from lstmbench.kernels.cpu.code.cell import step
 from lstmbench.kernels.cpu.code.parameters import load_vectors
 from lstmbench.kernels.cpu.code.products import Matrix, at, multiply, multiply_unpacked, pack_transposed, row
-from lstmbench.kernels.cpu.code.rows import first_token, read_token, write_floats, write_token
+from lstmbench.kernels.cpu.code.rows import (
+    fill_with_zeros,
+    first_token,
+    read_token,
+    write_floats,
+    write_token,
+)
 from lstmbench.kernels.cpu.code.settings import PANEL, function
 from lstmbench.kernels.cpu.code.team import (
     Group,
@@ -88,6 +94,8 @@ def _advance(
     top, training = rows.first + first * rows.every, address_of(job.gates) != 0
     token = first_token(steps, t) + top
     kept = Matrix(job.gates + token * z.stride, rows.every * z.stride) if training else z
+    for r in range(last - first if training else 0):  # or an operator's results would not repeat
+        fill_with_zeros(row(kept, r) + 4 * sizes.padded, sizes.gate_stride - 4 * sizes.padded)
     step(sizes, vectors, last - first, z, kept, c, h)
     for r in range(last - first):
         write_token(job.y, steps, t, top + r * rows.every, sizes.hidden, row(h, r))

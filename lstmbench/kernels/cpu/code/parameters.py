@@ -1,8 +1,8 @@
 """Moves the one-dimensional parameters, and their gradients, between tensors and a padded block."""
 
-from lstmbench.kernels.cpu.code.rows import read_floats, write_floats
+from lstmbench.kernels.cpu.code.rows import fill_with_zeros, read_floats, write_floats
 from lstmbench.kernels.cpu.code.settings import LANES, PANEL, function
-from lstmbench.kernels.cpu.code.vector import address_of, zeros
+from lstmbench.kernels.cpu.code.vector import address_of
 from lstmbench.kernels.cpu.jobs import (
     BIAS,
     CELL_GAIN,
@@ -37,8 +37,7 @@ def _move_all(sizes: Sizes, vectors: Vectors, block: Floats, into_block: bool) -
 
 @function
 def clear(sizes: Sizes, block: Floats) -> None:
-    for j in range(0, VECTORS_END * sizes.padded, LANES):
-        block[j] = zeros(block)
+    fill_with_zeros(block, VECTORS_END * sizes.padded)
 
 
 @function

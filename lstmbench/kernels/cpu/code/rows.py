@@ -134,3 +134,10 @@ def read_floats(source: Floats, count: int, out: Floats, panel_stride: int) -> N
 @function
 def write_floats(out: Floats, count: int, values: Floats) -> None:
     _write(address_of(out), False, count, values)
+
+
+@function
+def fill_with_zeros(out: Floats, count: int) -> None:
+    """In whole vectors."""
+    for j in range(0, count, LANES):
+        out[j] = zeros(out)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from lstmbench.kernels.cpu.code.machine import call_address, increment, pause, read_counter
 from lstmbench.kernels.cpu.code.products import Matrix, parts
-from lstmbench.kernels.cpu.code.rows import read_floats, rows_in, write_floats
+from lstmbench.kernels.cpu.code.rows import fill_with_zeros, read_floats, rows_in, write_floats
 from lstmbench.kernels.cpu.code.settings import PANEL, function
+from lstmbench.kernels.cpu.code.vector import address_of
 from lstmbench.kernels.cpu.jobs import COUNTER_WORDS, Floats, Launch, Recurrence, Steps
 
 _SPINS = 200  # after these, the thread we wait for probably needs our core
@@ -95,9 +96,11 @@ def live_rows(steps: Steps, rows: Rows, t: int) -> int:
 def load_state(team: Group, rows: Rows, hidden: int, state: Matrix, tensor: Floats) -> None:
     first, last = share(team, rows.held)
     for r in range(first, last):
-        read_floats(
-            tensor + (rows.first + r * rows.every) * hidden, hidden, state.data + r * state.stride, PANEL
-        )
+        place = state.data + r * state.stride
+        if address_of(tensor):
+            read_floats(tensor + (rows.first + r * rows.every) * hidden, hidden, place, PANEL)
+        else:
+            fill_with_zeros(place, hidden)
 
 
 @function

@@ -66,6 +66,7 @@ class Recurrence(NamedTuple):
 
     teams: int  # each takes some batch rows through all steps
     members: int  # threads in a team; they split each product by columns
+    paired: int  # the matrices come in bfloat16, their rows padded to an even length
     ih_packing: int
     hh_packing: int
     chunk: int  # tokens that a team projects at once
@@ -75,8 +76,9 @@ class Recurrence(NamedTuple):
     hh_panel: int
     packed_ih: int
     packed_hh: int
-    team_start: int  # a team's own part holds h, c, x and z, at the offsets below
+    team_start: int  # a team's own part holds h, then the four buffers at the offsets below
     team_size: int
+    paired_h: int
     c: int
     x: int
     z: int
@@ -137,7 +139,7 @@ class Backward(NamedTuple):
 
 
 class Gradients(NamedTuple):
-    """The rows of each result are padded to whole panels. A result at address 0 is not wanted."""
+    """The rows of each result are padded to whole vectors. A result at address 0 is not wanted."""
 
     steps: Steps
     sizes: Sizes

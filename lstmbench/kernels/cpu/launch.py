@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lstmbench.kernels.cpu import jobs, plan, threads
 from lstmbench.kernels.cpu.library import host_library
@@ -40,11 +41,16 @@ def forward(
 ) -> tuple[Tensor, Tensor, Tensor, Saved]:
     library, (steps, sizes) = host_library(), _describe(x, starts, h, weights)
     (length, batch, tokens, _), hidden, x = steps, sizes.hidden, x.resolve_neg()
-    split = plan.recurrence(library.geometry, sizes, length, batch, threads.available(), True)
+    # Without the instruction, pairs still spare a short call the widening of its weights.
+    paired = weights.weight_ih.dtype is weights.weight_hh.dtype is torch.bfloat16 and (
+        library.multiplies_pairs or tokens <= plan.FEW_TOKENS
+    )
+    split = plan.recurrence(library.geometry, sizes, length, batch, threads.available(), True, paired)
+    given = (*map(_in_pairs, weights[:2]), *_dense(*weights[2:], h, c)) if paired else _dense(*weights, h, c)
     y = _empty(*((length, batch) if starts is None else (tokens,)), hidden, dtype=x.dtype)
     last_h, last_c = _empty(1, batch, hidden), _empty(1, batch, hidden)
     saved = _saved(tokens, batch, sizes, _empty) if save else (None, None)
-    arrays = (*_dense(*weights, h, c), _empty(split.size), last_h, last_c, *saved)
+    arrays = (*given, _empty(split.size), last_h, last_c, *saved)
     job = (*steps, *sizes, *split, *_view(x), *_view(y), *_addresses(arrays))
     threads.run(library.kernels["forward"], split.teams * split.members, split.teams, *job)
     if x.dtype is not _FLOAT32:
@@ -90,17 +96,17 @@ def gradients(
         return [None, None, None]
     library, (steps, sizes) = host_library(), _describe(x, starts, h, weights)
     split = plan.products(library.geometry, sizes, steps[2], threads.available(), *wanted)
-    x, panel, (inputs, hidden) = x.resolve_neg(), library.geometry.panel, sizes[:2]
+    x, lanes, (inputs, hidden) = x.resolve_neg(), library.geometry.lanes, sizes[:2]
     shapes = (x.shape, (4 * hidden, inputs), (4 * hidden, hidden))
     results = [
-        _empty(*shape[:-1], plan.round_up(shape[-1], panel)) if want else None
+        _empty(*shape[:-1], plan.round_up(shape[-1], lanes)) if want else None
         for shape, want in zip(shapes, wanted, strict=True)
     ]
     arrays = (*_dense(weights.weight_ih, h), _empty(split.size), d_z, *results)
     job = (*steps, *sizes, *split, *_view(x), *_view(y), *_addresses(arrays))
     threads.run(library.kernels["gradients"], split.threads, 0, *job)
     return [
-        d if d is None or shape[-1] % panel == 0 else d[..., : shape[-1]].contiguous()
+        d if d is None or shape[-1] % lanes == 0 else d[..., : shape[-1]].contiguous()
         for d, shape in zip(results, shapes, strict=True)
     ]
 
@@ -137,6 +143,10 @@ def _dense(*tensors: Tensor | None) -> list[Any]:
         t if t is None or (t.dtype is _FLOAT32 and t.is_contiguous()) else t.float().contiguous()
         for t in tensors
     ]
+
+
+def _in_pairs(matrix: Any) -> Tensor:
+    return (functional.pad(matrix, (0, 1)) if matrix.shape[1] % 2 else matrix).contiguous()
 
 
 def _addresses(tensors: Sequence[Tensor | None]) -> list[int]:

@@ -30,7 +30,7 @@ class Library:
     """The kernels as C functions of one pointer. They live as long as this object does."""
 
     def __init__(self, target: Target) -> None:
-        self.geometry = target.geometry
+        self.geometry, self.multiplies_pairs = target.geometry, target.multiplies_pairs
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target.machine())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code(target)))
         self._engine.finalize_object()

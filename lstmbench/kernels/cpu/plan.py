@@ -7,7 +7,7 @@ from lstmbench.kernels.cpu.jobs import PACKED, PACKED_LATE, UNPACKED, VECTORS_EN
 from lstmbench.kernels.cpu.target import Geometry
 
 _LINE = 16  # floats in a cache line
-_FEW_TOKENS = 16  # up to here, packing the weights costs more than it saves
+FEW_TOKENS = 16  # up to here, packing the weights costs more than it saves
 _CHUNK = 48  # tokens projected at once: enough to repay reading W_x, and few enough to stay in cache
 _TOKEN_BLOCK, _COLUMN_BLOCK = 128, 512  # the piece of x or h that a weight's gradient keeps in L2
 
@@ -79,18 +79,28 @@ def _split(
 
 
 def _packing(tokens: int, used_once: bool) -> int:
-    if tokens <= _FEW_TOKENS:
+    if tokens <= FEW_TOKENS:
         return UNPACKED
     return PACKED_LATE if used_once else PACKED
 
 
 @lru_cache(maxsize=1024)
 def recurrence(
-    geometry: Geometry, sizes: Sizes, steps: int, batch: int, threads: int, forward: bool
+    geometry: Geometry,
+    sizes: Sizes,
+    steps: int,
+    batch: int,
+    threads: int,
+    forward: bool,
+    paired: bool = False,
 ) -> Recurrence:
     inputs, hidden, padded = sizes[:3]
     if forward:
-        panels, depth, ahead = 4 * padded // geometry.panel, hidden, inputs
+        panels, depth, ahead = (
+            4 * padded // geometry.panel,
+            _parts(hidden, 1 + paired),
+            _parts(inputs, 1 + paired),
+        )
     else:
         panels, depth, ahead = _parts(hidden, geometry.panel), 4 * padded, 0
     teams, members = _split(geometry, sizes, steps, batch, threads, panels, depth, ahead)
@@ -98,13 +108,15 @@ def recurrence(
     chunk, ih_packing, hh_packing = 0, UNPACKED, PACKED
     if forward:
         # Each chunk reads all of W_x, which must not push a large W_h out of the cache too often.
-        chunk = rows * min(steps, _parts(max(_CHUNK, inputs // 4), rows))
+        chunk = rows * min(steps, _parts(max(_CHUNK, min(inputs, hidden) // 4), rows))
         ih_packing = _packing(steps * batch, used_once=teams == 1 and chunk == steps * batch)
         hh_packing = _packing(steps * batch, used_once=teams == 1 and steps == 1)
     input_stride, state_stride = _stride(inputs), _stride(round_up(hidden, geometry.panel))
     ih_panel, hh_panel = (_stride(round_up(each, geometry.lanes) * geometry.panel) for each in (ahead, depth))
     state = rows * state_stride
-    _, c, x, z, team_size = _offsets(state, state, chunk * input_stride, chunk * sizes.gate_stride)
+    _, *buffers, team_size = _offsets(
+        state, paired * state, state, chunk * input_stride, chunk * sizes.gate_stride
+    )
     # A thread has its own one-dimensional parameters, scratch and, in backward, gradients of the former.
     thread_size = _offsets(VECTORS_END * padded * (2 if forward else 3))[-1]
     held = {UNPACKED: 0, PACKED_LATE: members, PACKED: panels}
@@ -115,8 +127,19 @@ def recurrence(
         teams * members * thread_size,
     )
     return Recurrence(
-        *(teams, members, ih_packing, hh_packing, chunk, input_stride, state_stride, ih_panel, hh_panel),
-        *(packed_ih, packed_hh, team_start, team_size, c, x, z, thread_start, thread_size, size),
+        *(
+            teams,
+            members,
+            paired,
+            ih_packing,
+            hh_packing,
+            chunk,
+            input_stride,
+            state_stride,
+            ih_panel,
+            hh_panel,
+        ),
+        *(packed_ih, packed_hh, team_start, team_size, *buffers, thread_start, thread_size, size),
     )
 
 
@@ -126,12 +149,12 @@ def products(
 ) -> Products:
     inputs, hidden, padded = sizes[:3]
     columns = (d_x + d_ih) * inputs + d_hh * hidden
-    if (tokens + _FEW_TOKENS) * columns * 4 * hidden / (2 * geometry.lanes) < 2 * _WAKE_THREADS:
+    if (tokens + FEW_TOKENS) * columns * 4 * hidden / (2 * geometry.lanes) < 2 * _WAKE_THREADS:
         threads = 1
     column_block = min(_COLUMN_BLOCK, round_up(max(inputs, hidden), geometry.panel))
     token_block = _parts(tokens, _parts(tokens, _TOKEN_BLOCK))
     input_block = _parts(tokens, round_up(_parts(tokens, 16 * geometry.rows), threads))
-    input_block = round_up(max(input_block, _FEW_TOKENS), geometry.rows)
+    input_block = round_up(max(input_block, FEW_TOKENS), geometry.rows)
     # Tasks must be small enough to even out, but every part packs the same tokens again.
     widest = min(column_block, max(d_ih * inputs, d_hh * hidden))
     gate_parts = max(1, min(_parts(3 * threads * widest, 2 * columns), hidden // geometry.rows))

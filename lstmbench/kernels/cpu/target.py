@@ -35,6 +35,11 @@ class Target(NamedTuple):
     def geometry(self) -> Geometry:
         return GEOMETRIES[self.tile]
 
+    @property
+    def multiplies_pairs(self) -> bool:
+        """Whether one instruction adds two bfloat16 products to each lane."""
+        return "+avx512bf16" in self.features.split(",")
+
     @classmethod
     def host(cls) -> Self:
         """This machine, unless Numba's target settings or LSTMBENCH_CPU_TILE say otherwise."""

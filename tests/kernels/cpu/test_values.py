@@ -14,7 +14,11 @@ from tests.oracle import assert_matches_oracle, make_model
 
 @pytest.fixture(scope="module", params=GEOMETRIES)
 def _geometry(request):
-    library = Library(Target.host()._replace(tile=request.param))
+    target = Target.host()._replace(tile=request.param)
+    if request.param == "avx2" and target.multiplies_pairs:  # so that the code without that is run too
+        target = target._replace(cpu="haswell", features="+avx2,+fma")
+    library = Library(target)
+    library.multiplies_pairs = request.param != "neon"  # both ways with bfloat16, on any host
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(launch, "host_library", lambda: library)
         yield
@@ -46,7 +50,9 @@ def test_any_small_call(lengths, packed, inputs, hidden, options, dtype):
 
 
 @pytest.mark.usefixtures("_geometry")
-@pytest.mark.parametrize("layer_norm", [False, True])
+@pytest.mark.parametrize(
+    ("layer_norm", "dtype"), [(False, torch.float32), (True, torch.float32), (False, torch.bfloat16)]
+)
 @pytest.mark.parametrize(
     ("steps", "batch", "inputs", "hidden", "layers"),
     [
@@ -56,11 +62,12 @@ def test_any_small_call(lengths, packed, inputs, hidden, options, dtype):
         (60, 1, 16, 128, 1),  # wide tiles, and two chunks
         (3, 211, 5, 16, 1),  # several blocks of rows and of tokens
         (3, 7, 530, 520, 1),  # several blocks of depth and of columns
+        (20, 1, 7, 209, 1),  # wide tiles and then a narrow one, in both directions
         (6, 5, 9, 50, 3),
     ],
 )
-def test_shapes_at_the_edges_of_blocks(steps, batch, inputs, hidden, layers, layer_norm):
-    model = make_model(inputs, hidden, layers, layer_norm=layer_norm, backend="numba")
+def test_shapes_at_the_edges_of_blocks(steps, batch, inputs, hidden, layers, layer_norm, dtype):
+    model = make_model(inputs, hidden, layers, layer_norm=layer_norm, backend="numba", dtype=dtype)
     assert_matches_oracle(model, steps, batch)
 
 
@@ -73,7 +80,10 @@ def test_every_split_even_with_too_few_threads(teams, members, granted, lengths,
     set_threads(granted)
     monkeypatch.setattr(plan, "_split", lambda *_: (teams, members))
     monkeypatch.setattr(plan, "recurrence", plan.recurrence.__wrapped__)
-    assert_matches_oracle(make_model(40, 100, layer_norm=True, backend="numba"), 9, 7, lengths)
+    for dtype in (torch.float32, torch.bfloat16):
+        assert_matches_oracle(
+            make_model(40, 100, layer_norm=True, backend="numba", dtype=dtype), 9, 7, lengths
+        )
 
 
 @pytest.mark.parametrize("threads", [16, 64])

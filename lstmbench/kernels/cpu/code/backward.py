@@ -1,9 +1,9 @@
 """The backward pass over time."""
 
-from lstmbench.kernels.cpu.code.cell import step_backward
+from lstmbench.kernels.cpu.code.cell import by_gate, step_backward
 from lstmbench.kernels.cpu.code.parameters import accumulate, clear, load_vectors, store_gradients
-from lstmbench.kernels.cpu.code.products import Matrix, multiply, pack, parts
-from lstmbench.kernels.cpu.code.rows import first_token, read_token
+from lstmbench.kernels.cpu.code.products import Matrix, direction_at, multiply_gates, pack, parts
+from lstmbench.kernels.cpu.code.rows import first_token, read_token, token_address
 from lstmbench.kernels.cpu.code.settings import PANEL, function
 from lstmbench.kernels.cpu.code.team import (
     Group,
@@ -17,6 +17,7 @@ from lstmbench.kernels.cpu.code.team import (
     store_state,
     wait,
 )
+from lstmbench.kernels.cpu.code.vector import floats_at, join, split
 from lstmbench.kernels.cpu.jobs import VECTORS_END, Backward, Floats, Launch
 
 
@@ -26,6 +27,14 @@ def _buffers(job: Backward, rank: int) -> tuple[Floats, Floats, Floats]:
     vectors = job.workspace + (job.plan.thread_start + rank * job.plan.thread_size)
     size = VECTORS_END * job.sizes.padded
     return vectors, vectors + size, vectors + 2 * size
+
+
+@function
+def _next_reads(job: Backward, t: int, row: int, tokens: int, kept: Floats, old_c: Floats) -> Floats:
+    """What this row will read at the step before t, which lies `tokens` away. It has long left the cache."""
+    i, f, g, o = split(by_gate(kept + tokens * job.sizes.gate_stride, job.sizes.padded))
+    d_y = floats_at(token_address(job.d_y, job.steps, max(t - 1, 0), row))
+    return join(i, f, g, o, old_c + tokens * job.sizes.padded, d_y)
 
 
 @function
@@ -43,20 +52,24 @@ def _run_rows(job: Backward, rank: int, team: Group, rows: Rows, own: Floats, pa
         live, start = live_rows(steps, rows, t), first_token(steps, t)
         if live == 0:
             continue
-        new_cells = job.cells + (steps.batch + start) * padded
-        old_cells = job.cells + (steps.batch + first_token(steps, t - 1)) * padded if t else job.cells
+        earlier = first_token(steps, t - 1) if t else -steps.batch  # the first c comes before all tokens
         first, last = share(team, live)
         for r in range(first, last):
             row = rows.first + r * rows.every
             read_token(job.d_y, steps, t, row, 0, hidden, d_y, PANEL)
             kept, my_d_z = job.gates + (start + row) * stride, job.d_z + (start + row) * stride
-            old_c, new_c = old_cells + row * padded, new_cells + row * padded
+            cells = job.cells + (steps.batch + row) * padded
+            old_c, new_c = cells + earlier * padded, cells + start * padded
             my_d_h, my_d_c = d_h.data + r * d_h.stride, d_c.data + r * d_c.stride
-            step_backward(sizes, vectors, d_vectors, scratch, kept, old_c, new_c, d_y, my_d_h, my_d_c, my_d_z)
+            ahead = _next_reads(job, t, row, earlier - start, kept, old_c)
+            step_backward(
+                sizes, vectors, d_vectors, scratch, kept, old_c, new_c, d_y, my_d_h, my_d_c, my_d_z, ahead
+            )
         wait(team)
         d_z = Matrix(job.d_z + (start + rows.first) * stride, rows.every * stride)
         first, last = share(team, parts(hidden, PANEL))
-        multiply(d_h, d_h, False, d_z, packed_hh, live, 4 * padded, first, last)  # d h = W_hᵀ d z
+        left, right = first * PANEL, min(last * PANEL, hidden)
+        multiply_gates(sizes, d_h, d_z, packed_hh, live, left, right, direction_at(t))  # d h = W_hᵀ d z
         wait(team)
 
     store_state(team, rows, hidden, d_h, job.d_first_h)

@@ -1,6 +1,6 @@
 """Multiply-adds and nothing else: the register tile, again and again, on operands that stay in L1."""
 
-from lstmbench.kernels.cpu.code.products import Matrix
+from lstmbench.kernels.cpu.code.products import Matrix, Strides
 from lstmbench.kernels.cpu.code.settings import PANEL, TILE_ROWS, function
 from lstmbench.kernels.cpu.code.team import everyone, next_task
 from lstmbench.kernels.cpu.code.tile import tile
@@ -16,4 +16,4 @@ def ceiling(launch: Launch, job: Ceiling) -> None:
     out = Matrix(job.results + threads.rank * job.result_stride, PANEL)
     while next_task(launch) < job.tasks:
         for _ in range(job.tiles):
-            tile(TILE_ROWS, job.depth, out, out, False, a, 1, b, b)
+            tile(TILE_ROWS, False, job.depth, out, out, False, a, b, Strides(1, PANEL), b)

@@ -11,6 +11,8 @@ from lstmbench.kernels.cpu.code.vector import (
     broadcast,
     head,
     join,
+    prefetch,
+    prefetch_to_write,
     split,
     sqrt,
     store_first,
@@ -95,10 +97,13 @@ def activate(gates: Vector) -> Vector:
 
 
 @function
-def step(sizes: Sizes, vectors: Floats, rows: int, z: Matrix, kept: Matrix, c: Matrix, h: Matrix) -> None:
+def step(
+    sizes: Sizes, vectors: Floats, rows: int, z: Matrix, kept: Matrix, c: Matrix, h: Matrix, ahead: int
+) -> None:
     """Advances c and h, given z = W_x x + W_h h + b, which it uses up.
 
     `kept`, which may be z, gets the gates for `step_backward`: normalised with LayerNorm, else activated.
+    The next step's `kept` lies `ahead` floats on, and is fetched meanwhile.
     Each stage goes over all the rows, so that the next row can start while one waits for its sums.
     """
     hidden, padded = sizes.hidden, sizes.padded
@@ -110,6 +115,7 @@ def step(sizes: Sizes, vectors: Floats, rows: int, z: Matrix, kept: Matrix, c: M
     for r in range(rows):
         source, gates = by_gate(row(given, r), padded), by_gate(row(active, r), padded)
         for j in range(0, hidden, LANES):
+            prefetch_to_write(by_gate(row(kept, r) + ahead, padded) + j)
             gates[j] = activate(affine(sizes, source, gate_norm(vectors, padded), j))
     for r in range(rows):
         (i, f, g, _), cell = split(by_gate(row(active, r), padded)), row(c, r)
@@ -139,8 +145,9 @@ def step_backward(
     d_h: Floats,
     d_c: Floats,
     d_z: Floats,
+    ahead: Floats,
 ) -> None:
-    """Takes one row's `d_c` a step back, and writes d z, which may replace `kept`."""
+    """Takes one row's `d_c` a step back, and writes d z, which may replace `kept`. Fetches `ahead`."""
     hidden, padded = sizes.hidden, sizes.padded
     gates, d_gates = by_gate(kept, padded), by_gate(scratch, padded)
     active, exposed, d_exposed, inverse_deviation = gates, new_c, scratch + 4 * padded, zeros(new_c)
@@ -153,6 +160,7 @@ def step_backward(
 
     # Through h' = sigmoid(o) * tanh(LN_c(c'))
     for j in range(0, hidden, LANES):
+        prefetch(ahead + j)
         o = split(active[j])[3]
         squashed = tanh(affine(sizes, exposed, cell_norm(vectors, padded), j))
         d_new_h = d_y[j] + d_h[j]  # h' is both this step's output and the next step's state

@@ -4,11 +4,22 @@ from typing import NamedTuple
 
 from lstmbench.kernels.cpu.code.cell import step
 from lstmbench.kernels.cpu.code.parameters import load_vectors
-from lstmbench.kernels.cpu.code.products import Matrix, at, multiply, multiply_unpacked, pack_transposed, row
+from lstmbench.kernels.cpu.code.products import (
+    Matrix,
+    at,
+    direction_at,
+    multiply,
+    multiply_unpacked,
+    pack_transposed,
+    parts,
+    row,
+)
 from lstmbench.kernels.cpu.code.rows import (
     fill_with_zeros,
     first_token,
+    pair_up,
     read_token,
+    rows_in,
     write_floats,
     write_token,
 )
@@ -34,36 +45,50 @@ class _Weight(NamedTuple):
     depth: int
     packing: int
     packed: Matrix
+    paired: bool
 
 
 @function
 def _weights(job: Forward) -> tuple[_Weight, _Weight]:
-    sizes, plan, workspace = job.sizes, job.plan, job.workspace
+    sizes, plan, paired = job.sizes, job.plan, job.plan.paired != 0
+    ih, hh = (
+        Matrix(job.workspace + plan.packed_ih, plan.ih_panel),
+        Matrix(job.workspace + plan.packed_hh, plan.hh_panel),
+    )
     return (
-        _Weight(
-            job.weight_ih, sizes.inputs, plan.ih_packing, Matrix(workspace + plan.packed_ih, plan.ih_panel)
-        ),
-        _Weight(
-            job.weight_hh, sizes.hidden, plan.hh_packing, Matrix(workspace + plan.packed_hh, plan.hh_panel)
-        ),
+        _Weight(job.weight_ih, parts(sizes.inputs, 1 + paired), plan.ih_packing, ih, paired),
+        _Weight(job.weight_hh, parts(sizes.hidden, 1 + paired), plan.hh_packing, hh, paired),
     )
 
 
 @function
 def _add_product(
-    sizes: Sizes, team: Group, z: Matrix, start: Matrix, weight: _Weight, a: Matrix, rows: int
+    sizes: Sizes, team: Group, z: Matrix, start: Matrix, weight: _Weight, a: Matrix, rows: int, direction: int
 ) -> None:
     """z = start + W a, in this member's columns."""
     first, last = share(team, 4 * sizes.padded // PANEL)
-    if weight.packing == PACKED:
-        multiply(z, start, True, a, weight.packed, rows, weight.depth, first, last)
-    elif weight.packing == PACKED_LATE:
-        reused = Matrix(row(weight.packed, team.rank), 0)
+    dense, depth, packing, packed, paired = weight
+    if packing == PACKED:
+        multiply(z, start, True, a, packed, rows, depth, first * PANEL, last * PANEL, direction, paired)
+    elif packing == PACKED_LATE:
+        reused = Matrix(row(packed, team.rank), 0)
         for p in range(first, last):
-            pack_transposed(sizes, reused, weight.dense, weight.depth, p, p + 1)
-            multiply(z, start, True, a, reused, rows, weight.depth, p, p + 1)
+            pack_transposed(sizes, reused, dense, depth, p, p + 1)
+            multiply(z, start, True, a, reused, rows, depth, p * PANEL, (p + 1) * PANEL, 1, paired)
     else:
-        multiply_unpacked(sizes, z, start, a, weight.dense, rows, weight.depth, first, last)
+        multiply_unpacked(sizes, z, start, a, dense, rows, depth, first, last, paired)
+
+
+@function
+def _operand(job: Forward, team: Group, live: int, h: Matrix, own: Floats) -> Matrix:
+    """h as the product takes it, in this member's rows."""
+    if not job.plan.paired:
+        return h
+    pairs = Matrix(own + job.plan.paired_h, h.stride)
+    first, last = share(team, live)
+    for r in range(first, last):
+        pair_up(row(pairs, r), job.sizes.hidden, row(h, r))
+    return pairs
 
 
 @function
@@ -78,6 +103,8 @@ def _gather(job: Forward, team: Group, rows: Rows, t: int, x: Matrix) -> tuple[i
         for r in range(first, last):
             place = row(x, tokens + r)
             read_token(job.x, job.steps, t, rows.first + r * rows.every, 0, job.sizes.inputs, place, PANEL)
+            if job.plan.paired:
+                pair_up(place, job.sizes.inputs, place)
         tokens += live
         t += 1
     return t, tokens
@@ -96,7 +123,7 @@ def _advance(
     kept = Matrix(job.gates + token * z.stride, rows.every * z.stride) if training else z
     for r in range(last - first if training else 0):  # or an operator's results would not repeat
         fill_with_zeros(row(kept, r) + 4 * sizes.padded, sizes.gate_stride - 4 * sizes.padded)
-    step(sizes, vectors, last - first, z, kept, c, h)
+    step(sizes, vectors, last - first, z, kept, c, h, rows_in(steps, t) * z.stride if training else 0)
     for r in range(last - first):
         write_token(job.y, steps, t, top + r * rows.every, sizes.hidden, row(h, r))
         if training:
@@ -115,18 +142,20 @@ def _run_rows(job: Forward, team: Group, rows: Rows, own: Floats, vectors: Float
     load_state(team, rows, hidden, c, job.first_c)
     if address_of(job.gates):
         store_state(team, rows, padded, c, job.cells)
+    operand = _operand(job, team, rows.held, h, own)
 
     begin = 0
     while begin < steps.length and live_rows(steps, rows, begin):
         end, tokens = _gather(job, team, rows, begin, x)
         wait(team)
         z = Matrix(own + plan.z, sizes.gate_stride)
-        _add_product(sizes, team, z, bias, weight_ih, x, tokens)  # z = b + W_x x
+        _add_product(sizes, team, z, bias, weight_ih, x, tokens, 1)  # z = b + W_x x
         for t in range(begin, end):
             live = live_rows(steps, rows, t)
-            _add_product(sizes, team, z, z, weight_hh, h, live)  # z += W_h h
+            _add_product(sizes, team, z, z, weight_hh, operand, live, direction_at(t))  # z += W_h h
             wait(team)
             _advance(job, team, rows, vectors, t, z, c, h)
+            _operand(job, team, live, h, own)
             wait(team)
             z = at(z, live, 0)
         begin = end

@@ -3,11 +3,11 @@
 Threads take tasks as they come free. One task computes all of each value, so the bits do not depend on who.
 """
 
-from lstmbench.kernels.cpu.code.products import Matrix, multiply, multiply_transposed, pack, parts
+from lstmbench.kernels.cpu.code.products import LINE, Matrix, multiply_gates, multiply_transposed, pack, parts
 from lstmbench.kernels.cpu.code.rows import first_token, read_floats, read_token
-from lstmbench.kernels.cpu.code.settings import PANEL, function
+from lstmbench.kernels.cpu.code.settings import LANES, PANEL, function
 from lstmbench.kernels.cpu.code.team import Group, everyone, next_task, share, wait
-from lstmbench.kernels.cpu.code.vector import address_of
+from lstmbench.kernels.cpu.code.vector import address_of, join, prefetch
 from lstmbench.kernels.cpu.jobs import Floats, Gradients, Launch
 
 
@@ -16,7 +16,7 @@ def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
     steps, sizes, plan = job.steps, job.sizes, job.plan
     hidden = sizes.hidden
     result, width = (job.d_weight_ih, sizes.inputs) if of_x else (job.d_weight_hh, hidden)
-    stride = parts(width, PANEL) * PANEL
+    stride = parts(width, LANES) * LANES
     column = task // plan.gate_parts * plan.column_block
     columns = min(plan.column_block, width - column)
     first, last = share(Group(task % plan.gate_parts, plan.gate_parts, 0, 0), 4 * hidden)
@@ -28,6 +28,8 @@ def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
             while token >= first_token(steps, t + 1):
                 t += 1
             row, place = token - first_token(steps, t), packed.data + (token - begin) * PANEL
+            first_read = job.d_z + (token * sizes.gate_stride + first)
+            prefetch(join(first_read, first_read + LINE))  # the tiles fetch what follows
             if of_x:
                 read_token(job.x, steps, t, row, column, columns, place, packed.stride)
             elif t:
@@ -41,13 +43,7 @@ def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
             d_z = job.d_z + (begin * sizes.gate_stride + gate * sizes.padded + top % hidden)
             out = Matrix(result + (top * stride + column), stride)
             multiply_transposed(
-                out,
-                begin > 0,
-                Matrix(d_z, sizes.gate_stride),
-                packed,
-                bottom - top,
-                depth,
-                parts(columns, PANEL),
+                out, begin > 0, Matrix(d_z, sizes.gate_stride), packed, bottom - top, depth, columns
             )
             top = bottom
         begin += depth
@@ -55,14 +51,13 @@ def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
 
 @function
 def _input_task(job: Gradients, task: int, packed_ih: Matrix) -> None:
-    sizes, block = job.sizes, job.plan.column_block // PANEL
-    panels = parts(sizes.inputs, PANEL)
-    blocks = parts(panels, block)
-    token, first = task // blocks * job.plan.input_block, task % blocks * block
-    d_x = Matrix(job.d_x + token * panels * PANEL, panels * PANEL)
+    sizes, plan = job.sizes, job.plan
+    blocks, stride = parts(sizes.inputs, plan.column_block), parts(sizes.inputs, LANES) * LANES
+    token, left = task // blocks * plan.input_block, task % blocks * plan.column_block
+    d_x = Matrix(job.d_x + token * stride, stride)
     d_z = Matrix(job.d_z + token * sizes.gate_stride, sizes.gate_stride)
-    rows = min(job.plan.input_block, job.steps.tokens - token)
-    multiply(d_x, d_x, False, d_z, packed_ih, rows, 4 * sizes.padded, first, min(first + block, panels))
+    rows, right = min(plan.input_block, job.steps.tokens - token), min(left + plan.column_block, sizes.inputs)
+    multiply_gates(sizes, d_x, d_z, packed_ih, rows, left, right, 1)
 
 
 @function

@@ -16,11 +16,14 @@ from lstmbench.kernels.cpu.code.vector import (
     address_of,
     broadcast,
     floats_at,
+    head,
     load,
     primitive,
+    read_head,
     splat,
     store,
     store_first,
+    write_head,
     zeros,
 )
 from lstmbench.kernels.cpu.jobs import Floats, Steps, View
@@ -73,7 +76,7 @@ def rows_in(steps: Steps, t: int) -> int:
 
 
 @function
-def _address(view: View, steps: Steps, t: int, row: int) -> int:
+def token_address(view: View, steps: Steps, t: int, row: int) -> int:
     return (
         view.address
         + (first_token(steps, t) if steps.starts else t) * view.step_stride
@@ -89,6 +92,8 @@ def _read(address: int, stride: int, bfloat16: bool, count: int, out: Floats, pa
         source, place = floats_at(address + j * stride), out + (j // PANEL * panel_stride + j % PANEL)
         if adjacent and j + LANES <= count:
             place[0] = _load_bfloat16(source) if bfloat16 else source[0]
+        elif adjacent and not bfloat16:
+            place[0] = read_head(source, count - j)
         elif stride == 0:  # the gradient of a sum is one value, expanded
             place[0] = _broadcast_bfloat16(source) if bfloat16 else broadcast(source)
         else:
@@ -106,24 +111,24 @@ def _write(address: int, bfloat16: bool, count: int, row: Floats) -> None:
             _store_bfloat16(floats_at(address + 2 * j), row[j])
         else:
             out[j] = row[j]
-    for j in range(whole, count):
-        if bfloat16:
+    if bfloat16:
+        for j in range(whole, count):
             _store_first_bfloat16(floats_at(address + 2 * j), broadcast(row + j))
-        else:
-            store_first(out + j, broadcast(row + j))
+    elif whole < count:
+        write_head(out + whole, row[whole], count - whole)
 
 
 @function
 def read_token(
     view: View, steps: Steps, t: int, row: int, column: int, count: int, out: Floats, panel_stride: int
 ) -> None:
-    address = _address(view, steps, t, row) + column * view.column_stride
+    address = token_address(view, steps, t, row) + column * view.column_stride
     _read(address, view.column_stride, view.bfloat16 != 0, count, out, panel_stride)
 
 
 @function
 def write_token(view: View, steps: Steps, t: int, row: int, count: int, values: Floats) -> None:
-    _write(_address(view, steps, t, row), view.bfloat16 != 0, count, values)
+    _write(token_address(view, steps, t, row), view.bfloat16 != 0, count, values)
 
 
 @function
@@ -141,3 +146,10 @@ def fill_with_zeros(out: Floats, count: int) -> None:
     """In whole vectors."""
     for j in range(0, count, LANES):
         out[j] = zeros(out)
+
+
+@function
+def pair_up(out: Floats, count: int, values: Floats) -> None:
+    """Rounds to bfloat16, two values to a float, for a paired product. `out` may be `values`."""
+    for j in range(0, count, LANES):
+        _store_bfloat16(out + j // 2, head(values[j], count - j))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.types import unliteral
 
 from lstmbench.kernels.cpu.target import Target
 
@@ -20,4 +21,8 @@ _OPTIONS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": F
 
 
 def function(body: Callable[..., Any]) -> Any:
-    return numba.njit(**_OPTIONS)(body)
+    compiled: Any = numba.njit(**_OPTIONS)(body)
+    specialise = compiled.get_call_template
+    # Or Numba compiles the function again for each constant that it is called with.
+    compiled.get_call_template = lambda kinds, named: specialise(tuple(map(unliteral, kinds)), named)
+    return compiled

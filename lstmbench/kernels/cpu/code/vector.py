@@ -72,6 +72,20 @@ def store(builder: Any, pointer: Any, offset: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(builder.gep(pointer, [offset]), value.type.as_pointer()), align=1)
 
 
+def load_head(builder: Any, pointer: Any, count: Any) -> Any:
+    """Reads only the first `count` lanes, and gives zeros for the rest."""
+    place, masked = (
+        builder.bitcast(pointer, REGISTER.as_pointer()),
+        (INT32(4), lanes_below(builder, count), REGISTER(None)),
+    )
+    return call(builder, f"llvm.masked.load.v{LANES}f32.p0", REGISTER, place, *masked)
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Asks for a line to be brought to L2. The address need not be valid."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(2), INT32(1))
+
+
 def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Calls `emit(builder, *arguments)` for each part of the bundles among the arguments."""
 
@@ -79,7 +93,7 @@ def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
         def part(kind: Any, value: Any, index: int) -> Any:
             if isinstance(kind, _Bundle):
                 return builder.extract_value(value, index % kind.count)
-            if isinstance(kind, types.NamedTuple):
+            if isinstance(kind, types.NamedTuple | types.NamedUniTuple):
                 items = cgutils.unpack_tuple(builder, value)
                 return [part(each, item, index) for each, item in zip(kind.types, items, strict=True)]
             if isinstance(kind, types.Float):
@@ -173,6 +187,15 @@ join: Any = intrinsic(_join)
 split: Any = intrinsic(_split)
 
 
+read_head = primitive(VECTOR)(load_head)
+prefetch = primitive(types.none)(emit_prefetch)
+
+
+@primitive(types.none)
+def prefetch_to_write(builder: Any, pointer: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(1), INT32(3), INT32(1))
+
+
 @primitive(types.int64)
 def address_of(builder: Any, pointer: Any) -> Any:
     return builder.ptrtoint(pointer, INT64)
@@ -197,6 +220,12 @@ def broadcast(builder: Any, pointer: Any) -> Any:
 @primitive(types.none)
 def store_first(builder: Any, pointer: Any, vector: Any) -> None:
     builder.store(builder.extract_element(vector, INT32(0)), pointer)
+
+
+@primitive(types.none)
+def write_head(builder: Any, pointer: Any, vector: Any, count: Any) -> None:
+    place, mask = builder.bitcast(pointer, REGISTER.as_pointer()), lanes_below(builder, count)
+    call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), vector, place, INT32(4), mask)
 
 
 @primitive(VectorType)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lstmbench.errors import UsageError
-from lstmbench.report import gpu_targets
+from lstmbench.report import targets
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.text import redact
 from lstmbench.runtime.machine import allocated_cores, describe, summary
@@ -67,7 +67,7 @@ def run_experiment(folder: Path, log: Path) -> bool:
     if not (folder / "run.json").exists():
         return False
     records = RunFolder(folder).speed()
-    table = gpu_targets.markdown(records)
+    table = targets.markdown(records, "cuda")
     (folder / "targets.md").write_text(table, encoding="utf-8")
     print(f"\n{table}")
     return passed and all(each.status == "ok" for each in records)

@@ -8,7 +8,7 @@ import typer
 
 def run(
     experiment: Annotated[
-        str, typer.Argument(help="smoke, quick, full, gpu, peers, or a TOML file.")
+        str, typer.Argument(help="smoke, quick, full, gpu, peers, off-grid, or a TOML file.")
     ] = "quick",
     out: Annotated[
         Path | None, typer.Option(help="The run's folder; an unfinished run resumes. Default: under runs/.")

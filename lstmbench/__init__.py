@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lstmbench.model import LSTM, LSTMCell
+    from lstmbench.model import LSTM, LSTMCell, swap_lstms
 
-__all__ = ["LSTM", "LSTMCell"]
+__all__ = ["LSTM", "LSTMCell", "swap_lstms"]
 
 
 def __getattr__(name: str) -> Any:

@@ -18,10 +18,6 @@ def _records_operators() -> bool:
 
 
 def refusal(call: Call) -> str | None:
-    if call.weights[0].weight_hr is not None:
-        return "has no projection (proj_size)"
-    if call.x.numel() == 0:
-        return "does not take an empty batch"
     # The kernels work on raw memory, where nothing that watches or wraps torch's operators can follow.
     if torch._C._get_tracing_state() or _records_operators():
         return "cannot be traced; use backend='eager'"

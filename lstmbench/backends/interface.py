@@ -51,6 +51,8 @@ class Backend(NamedTuple):
     refusal: Callable[[Call], str | None] = lambda call: None
     # Names what really runs, for backends that choose between kernels. It may run the call.
     kernel: Callable[[Call], str] = lambda call: ""
+    # After a call of one step without gradients: a quicker way to repeat it. See `model.streaming`.
+    stepper: Callable[[Call], Callable[..., bool] | None] = lambda call: None
 
 
 def unavailable(reason: str) -> Backend:

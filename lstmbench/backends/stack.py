@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lstmbench.backends import reference
 from lstmbench.backends.interface import Call, Layer, Result
 from lstmbench.kernels.weights import Weights
 
@@ -27,6 +28,8 @@ def in_one_dtype(run: Callable[[Call], Result], call: Call) -> Result:
 
 def _run_stack(layer: Layer, call: Call) -> Result:
     x, sizes = call.x, call.batch_sizes
+    if x.numel() == 0:  # nothing to compute, but the results need their shapes, and the weights gradients
+        layer = partial(reference.layer, reference.unroll)
     if len(call.weights) == 1:
         return layer(x, sizes, call.h, call.c, call.weights[0])
     states = list(zip(call.h.split(1), call.c.split(1), call.weights, strict=True))

@@ -38,8 +38,7 @@ def _refusal(call: Call) -> str | None:
 
 
 def _kernel(call: Call) -> str:
-    _, batch, hidden = call.c.shape
-    plan = launch.plan_for(call.x.device, call.dtype, batch, hidden, call.weights[0].layer_norm)
+    plan = launch.plan_for(call.x.device, call.dtype, call.c.shape[1], call.weights[0])
     return "stepwise" if not plan.resident else "solo" if plan.team == 1 else "teams"
 
 

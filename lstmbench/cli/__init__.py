@@ -5,6 +5,8 @@ from typing import Any
 
 import typer
 
+from lstmbench.cli.pick import pick
+from lstmbench.cli.profile import profile
 from lstmbench.cli.report import report
 from lstmbench.cli.run import run
 from lstmbench.cli.train import train
@@ -12,6 +14,8 @@ from lstmbench.errors import UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(pick)
+app.command()(profile)
 app.command()(train)
 app.command()(report)
 

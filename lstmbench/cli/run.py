@@ -5,17 +5,21 @@ from typing import Annotated
 
 import typer
 
+from lstmbench.cli.options import Device, Threads
+
 
 def run(
     experiment: Annotated[
-        str, typer.Argument(help="smoke, quick, full, gpu, peers, off-grid, or a TOML file.")
+        str, typer.Argument(help="A shipped name, such as smoke, quick or full, or a TOML file.")
     ] = "quick",
     out: Annotated[
         Path | None, typer.Option(help="The run's folder; an unfinished run resumes. Default: under runs/.")
     ] = None,
-    backend: Annotated[list[str] | None, typer.Option(help="Only this backend. Repeatable.")] = None,
+    backend: Annotated[
+        list[str] | None, typer.Option(help="Only this backend, or FILE.py:Class. Repeatable.")
+    ] = None,
     shape: Annotated[list[str] | None, typer.Option(help="Only this TxBxH. Repeatable.")] = None,
-    mode: Annotated[list[str] | None, typer.Option(help="Only train or infer.")] = None,
+    mode: Annotated[list[str] | None, typer.Option(help="Only train, infer or stream.")] = None,
     dtype: Annotated[
         list[str] | None, typer.Option(help="Only float32, tf32, bfloat16 or float16. Repeatable.")
     ] = None,
@@ -23,8 +27,8 @@ def run(
     data: Annotated[
         str | None, typer.Option(help="The fits' text: a file, or tinyshakespeare. Default: Python's help.")
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
-    threads: Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")] = None,
+    device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Measure the backends, and write a report."""
     from dataclasses import replace

@@ -5,17 +5,28 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import rich.table
 import typer
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from lstmbench.speed.run import OnProgress
+from lstmbench.report.blocks import Table
+from lstmbench.runtime import OnProgress
 
 _LOG_INTERVAL_S = 5
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def show_table(table: Table) -> None:
+    if table.rows:
+        grid = rich.table.Table(*table.header, title=table.title, box=box.SIMPLE, title_justify="left")
+        for row in table.rows:
+            grid.add_row(*row)
+        Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(grid)
 
 
 def time_left(elapsed_s: float, done: int, left: int) -> str:

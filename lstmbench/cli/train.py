@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lstmbench.cli.options import Device, Threads
 from lstmbench.errors import UsageError
 from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.text import DEFAULT as DEFAULT_TEXT
@@ -14,9 +15,9 @@ def train(
     data: Annotated[str, typer.Option(help="A UTF-8 text file, or tinyshakespeare.")] = DEFAULT_TEXT,
     out: Annotated[Path | None, typer.Option(help="The run's folder. Default: under runs/.")] = None,
     backend: Annotated[str, typer.Option(help="The backend of both models.")] = Convergence.backend,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     steps: Annotated[int, typer.Option(min=1, help="Training steps for each model.")] = Convergence.steps,
-    threads: Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")] = None,
+    threads: Threads = None,
 ) -> None:
     """Train on a text with and without LayerNorm, and report which learns sooner."""
     from lstmbench.cli.experiment import conclude, run_experiment

@@ -1,7 +1,9 @@
 """Reads an experiment's TOML file, and checks it against the type hints of the settings."""
 
+import math
 import tomllib
 from dataclasses import MISSING, fields, is_dataclass
+from itertools import dropwhile, product
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -12,6 +14,9 @@ from lstmbench.results.records import Dtype, Mode, Shape
 
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.toml"))}
 MAX_FILE_BYTES = 2**20
+MAX_GRID = 1000
+MAX_SIZE = 10**6
+_REQUIRED = ["seq_len", "batch", "hidden_size"]
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -46,17 +51,23 @@ def parse_narrowing(
 
 
 def _parse_shape(text: str) -> Shape:
-    sizes = text.lower().replace(",", "x").split("x")
-    if len(sizes) != 3 or not all(size.strip().isdecimal() for size in sizes):
-        raise UsageError(f"--shape must be TxBxH, such as 100x64x512, got {text!r}")
-    return _shape([int(size) for size in sizes], "--shape")
+    """TxBxH, and then any other key of a shape, as `key=value` or, for true, `key`."""
+    parts = [part.strip() for part in text.lower().split(",")]
+    options = list(dropwhile(lambda part: not part[:1].isalpha(), parts))
+    sizes = "x".join(parts[: len(parts) - len(options)]).split("x")
+    try:
+        table = dict(zip(_REQUIRED, map(int, sizes), strict=True))
+        table |= tomllib.loads("\n".join(each if "=" in each else f"{each}=true" for each in options))
+    except ValueError:
+        raise UsageError(
+            f"a shape must be TxBxH, such as 100x64x512 or 50x8x128,layers=2, got {text!r}"
+        ) from None
+    return _shape(table, "the shape")
 
 
 def _convert(value: Any, hint: Any, where: str) -> Any:
     """`value` as the type `hint`, or a `UsageError` that names `where` it stands."""
     origin, options = get_origin(hint), [option for option in get_args(hint) if option is not NoneType]
-    if hint is Shape:
-        return _shape(value, where)
     if is_dataclass(hint):
         return _table(value, hint, where)
     if origin in (Union, UnionType):
@@ -68,6 +79,9 @@ def _convert(value: Any, hint: Any, where: str) -> Any:
     if origin is tuple:
         if not isinstance(value, list) or not value:
             raise UsageError(f"{where} must be a list of one or more, got {value!r}")
+        if options[0] is Shape:
+            grids = (_grid(each, f"{where}[{index}]") for index, each in enumerate(value))
+            return tuple(shape for grid in grids for shape in grid)
         return tuple(_convert(each, options[0], f"{where}[{index}]") for index, each in enumerate(value))
     if type(value) is not hint and (type(value), hint) != (int, float):
         raise UsageError(f"{where} must be {_KINDS[hint]}, got {value!r}")
@@ -97,13 +111,29 @@ def _values(table: Any, hints: dict[str, Any], required: list[str], where: str) 
     return {key: _convert(value, hints[key], f"{where}.{key}".lstrip(".")) for key, value in table.items()}
 
 
-def _shape(value: Any, where: str) -> Shape:
-    required = ["seq_len", "batch", "hidden_size"]
-    if isinstance(value, list) and len(value) == len(required):
-        value = dict(zip(required, value, strict=True))
+def _grid(value: Any, where: str) -> list[Shape]:
+    """Every combination of the keys that have a list of values."""
+    if isinstance(value, list) and len(value) == len(_REQUIRED):
+        value = dict(zip(_REQUIRED, value, strict=True))
     if not isinstance(value, dict):
         raise UsageError(f"{where} must be [T, B, H] or a table, got {value!r}")
-    sizes = _values(value, get_type_hints(Shape), required, where)
-    if min(sizes.values()) < 1:
+    lists = [each if isinstance(each, list) else [each] for each in value.values()]
+    if not 1 <= math.prod(map(len, lists)) <= MAX_GRID:
+        raise UsageError(f"the lists of {where} must make from 1 to {MAX_GRID} shapes")
+    return [_shape(dict(zip(value, each, strict=True)), where) for each in product(*lists)]
+
+
+def _shape(table: dict[str, Any], where: str) -> Shape:
+    values = _values(table, get_type_hints(Shape), _REQUIRED, where)
+    shape = Shape(**{"input_size": values["hidden_size"]} | values)
+    if min(shape[:5]) < 1 or shape.threads < 0:
         raise UsageError(f"every size of {where} must be at least 1")
-    return Shape(**{"input_size": sizes["hidden_size"]} | sizes)
+    if max(shape.seq_len, shape.batch) > MAX_SIZE:
+        raise UsageError(f"seq_len and batch of {where} may be at most {MAX_SIZE:,}")
+    if not 0 <= shape.proj_size < shape.hidden_size:
+        raise UsageError(f"proj_size of {where} must be at least 0 and less than hidden_size")
+    if not 0 <= shape.dropout < 1 or (shape.dropout and shape.layers == 1):
+        raise UsageError(
+            f"dropout of {where} must be at least 0 and less than 1, and needs two layers or more"
+        )
+    return shape

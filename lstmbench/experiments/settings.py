@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from lstmbench.backends import BACKENDS
-from lstmbench.errors import UsageError, unknown
-from lstmbench.peers import PEERS
+from lstmbench.errors import UsageError
+from lstmbench.experiments import custom
 from lstmbench.results.records import Case, Dtype, Group, Mode, Shape
 from lstmbench.results.statistics import MIN_SAMPLES
 from lstmbench.tasks.settings import Convergence, Fit
@@ -72,7 +73,9 @@ class Experiment:
         """Spelled out for one device, and narrowed by any of backends, shapes, modes and dtypes."""
         everyone = DEVICE_BACKENDS[device]
         sweeps = [
-            replace(s, backends=s.backends or everyone) for s in self.sweep if s.device in ("any", device)
+            replace(s, backends=s.backends or everyone + custom.TORCHS_OWN * (s.modes == ("stream",)))
+            for s in self.sweep
+            if s.device in ("any", device)
         ]
         for key, values in only.items():
             if values:
@@ -84,7 +87,7 @@ class Experiment:
             self,
             sweep=tuple(sweeps),
             precompile=self.precompile in (True, device),
-            fit_backends=tuple(name for name in dict.fromkeys(to_fit) if name not in PEERS),
+            fit_backends=tuple(name for name in dict.fromkeys(to_fit) if name in BACKENDS),
         )
 
     def groups(self) -> dict[Group, list[Case]]:
@@ -94,15 +97,22 @@ class Experiment:
             for mode, shape, dtype, norm, backend in product(
                 s.modes, s.shapes, s.dtypes, s.layer_norm, s.backends
             ):
-                case = Case(backend, norm, mode, *shape, dtype)
+                case = Case.of(custom.label(backend), norm, Group(shape, mode, dtype))
                 if case not in groups.setdefault(case.group, []):
                     groups[case.group].append(case)
         return groups
 
+    def files(self) -> dict[str, Path]:
+        """Those of users' backends, by label."""
+        return custom.files([name for sweep in self.sweep for name in sweep.backends])
+
     def to_json(self) -> dict[str, Any]:
-        settings = asdict(self)
+        settings: dict[str, Any] = asdict(self) | {
+            "files": {name: custom.checksum(file) for name, file in self.files().items()}
+        }
         for sweep in settings["sweep"]:
             sweep["shapes"] = [shape._asdict() for shape in sweep["shapes"]]
+            sweep["backends"] = list(map(custom.label, sweep["backends"]))
         return settings
 
 
@@ -119,5 +129,4 @@ def _narrow(sweeps: list[Sweep], key: str, values: Sequence[Any]) -> list[Sweep]
 
 def check_backends(names: Sequence[str]) -> None:
     for name in names:
-        if name not in BACKENDS and name not in PEERS:
-            raise unknown("backend", name, [*BACKENDS, *PEERS])
+        custom.check_name(name)

@@ -20,7 +20,7 @@ def differentiable(kernels: Kernels) -> Callable[..., tuple[Tensor, Tensor, Tens
     def layer(
         x: Tensor, batch_sizes: Tensor | None, h: Tensor, c: Tensor, weights: Weights
     ) -> tuple[Tensor, Tensor, Tensor]:
-        _check_weights(weights, x, h.shape[2])
+        _check_weights(weights, x, c.shape[2], h.shape[2])
         starts = None if batch_sizes is None else _starts(batch_sizes)
         save = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (*weights, x, h, c))
         if torch.compiler.is_dynamo_compiling():  # Dynamo must not trace code that handles addresses
@@ -32,10 +32,13 @@ def differentiable(kernels: Kernels) -> Callable[..., tuple[Tensor, Tensor, Tens
     return layer
 
 
-def _check_weights(weights: Weights, x: Tensor, hidden: int) -> None:
+def _check_weights(weights: Weights, x: Tensor, hidden: int, outputs: int) -> None:
     """Anything can be assigned to a parameter, and a kernel would read past its end."""
     gates, cell, device = (4 * hidden,), (hidden,), x.device
-    shapes = ((4 * hidden, x.shape[-1]), (4 * hidden, hidden), gates, gates, None, gates, gates, cell, cell)
+    projection = (outputs, hidden) if outputs < hidden else None
+    shapes = ((*gates, x.shape[-1]), (*gates, outputs), gates, gates, projection, gates, gates, cell, cell)
+    if projection and weights.weight_hr is None:
+        raise RuntimeError(f"expected weight_hr of shape {projection}, got None")
     for n, tensor in enumerate(weights):
         if tensor is not None and (tensor.shape != shapes[n] or tensor.device != device):
             got = f"{tuple(tensor.shape)} on {tensor.device}"
@@ -48,7 +51,7 @@ def _starts(batch_sizes: Tensor) -> Tensor:
     return functional.pad(batch_sizes.cumsum(0), (1, 0))
 
 
-class _Layer(torch.autograd.Function):
+class FusedLSTM(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, kernels: Kernels, starts: Tensor | None, x: Tensor, h: Tensor, c: Tensor, *weights: Any
@@ -62,7 +65,7 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.compiler.is_dynamo_compiling():  # a compiled function has called `backward`
-            return torch.compiler.disable(_Layer.backward)(ctx, *d_outputs)
+            return torch.compiler.disable(FusedLSTM.backward)(ctx, *d_outputs)
         kernels = ctx.kernels
         refuse_second_derivative(kernels)
         if not all(d is None or torch._C._has_storage(d) for d in d_outputs):
@@ -80,4 +83,4 @@ class _Layer(torch.autograd.Function):
 
 
 # Goes around a wrapper that only serves torch.func, which the fused backends refuse.
-_apply = super(torch.autograd.Function, _Layer).apply
+_apply = super(torch.autograd.Function, FusedLSTM).apply

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class Kernels(NamedTuple):
-    """A state is [1, B, H]. `starts` is None or, packed, each step's first token and then the total."""
+    """h is [1, B, R], c [1, B, H]. `starts`, if packed, is each step's first token and then the total."""
 
     backend: str
     # (x, h, weights) -> empty tensors for what `forward` saves

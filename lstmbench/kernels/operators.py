@@ -37,7 +37,7 @@ def register(kernels: Kernels) -> Callable[..., list[Tensor]]:
     def forward_shapes(
         save: bool, starts: Any, x: Tensor, h: Tensor, c: Tensor, *weights: Any
     ) -> list[Tensor]:
-        results = [x.new_empty(*x.shape[:-1], h.shape[2]), x.new_empty(h.shape), x.new_empty(h.shape)]
+        results = [x.new_empty(*x.shape[:-1], h.shape[2]), x.new_empty(h.shape), x.new_empty(c.shape)]
         return [*results, *(kernels.allocate_saved(x, h, Weights(*weights)) if save else ())]
 
     @torch.library.impl(f"{name}_backward", "default")

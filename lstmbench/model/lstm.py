@@ -1,5 +1,6 @@
 """The stacked LSTM: sole owner of the parameters, which it hands to a backend on each call."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from lstmbench import backends
 from lstmbench.backends.interface import Call, autocast_dtype
 from lstmbench.kernels.weights import Weights
-from lstmbench.model import labml
+from lstmbench.model import labml, streaming
 from lstmbench.model.checks import check_sizes, check_tensor
 from lstmbench.model.parameters import add_weights, get_weights, reset_weights
 
@@ -19,6 +20,9 @@ State = tuple[Tensor, Tensor]
 
 class LSTM(nn.Module):
     """Built and called as `nn.LSTM` is, with optional LayerNorm and a choice of backend."""
+
+    mode = "LSTM"
+    _stream: streaming.Stream | None
 
     def __init__(
         self,
@@ -38,8 +42,12 @@ class LSTM(nn.Module):
     ) -> None:
         super().__init__()
         check_sizes(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
-        if not 0 <= dropout <= 1:
-            raise ValueError(f"dropout must be between 0 and 1, got {dropout}")
+        if isinstance(dropout, bool) or not 0 <= dropout <= 1:
+            raise ValueError(f"dropout must be a number between 0 and 1, got {dropout}")
+        if dropout and num_layers == 1:
+            warnings.warn(
+                "dropout acts only between layers, so with num_layers=1 it does nothing", stacklevel=2
+            )
         if not 0 <= proj_size < hidden_size:
             raise ValueError(f"proj_size must be at least 0 and less than hidden_size, got {proj_size}")
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
@@ -94,16 +102,33 @@ class LSTM(nn.Module):
     @backend.setter
     def backend(self, name: str) -> None:
         backends.check_name(name)
-        self._backend = name
+        self._backend, self._stream = name, None
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        return [[tensor for tensor in weights if tensor is not None] for weights in self.layer_weights()]
 
     def forward(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[Any, State]:
+        compiling = torch.compiler.is_compiling()
+        if not compiling and self._stream and (repeated := self._stream.repeat(self, input, hx)):
+            return repeated
         call = self._call(input, hx)
-        y, h, c = backends.resolve(self._backend, call)[1].run(call)
+        if (
+            torch.compiler.is_exporting() or torch._C._get_tracing_state()
+        ) and torch.onnx.is_in_onnx_export():
+            from lstmbench.backends.onnx import BACKEND as backend
+        else:
+            backend = backends.resolve(self._backend, call)[1]
+        y, h, c = backend.run(call)
         if isinstance(input, PackedSequence):
             return PackedSequence(y, *input[1:]), _reorder((h, c), input.unsorted_indices)
         if input.dim() == 2:
-            return y.squeeze(1), (h.squeeze(1), c.squeeze(1))
-        return y.transpose(0, 1) if self.batch_first else y, (h, c)
+            y, h, c = y.squeeze(1), h.squeeze(1), c.squeeze(1)
+        elif self.batch_first:
+            y = y.transpose(0, 1)
+        if not (compiling or hx is None or torch.is_grad_enabled()) and call.x.shape[0] == 1:
+            vars(self)["_stream"] = streaming.begin(self, backend, call, (input, *hx), y)
+        return y, (h, c)
 
     def explain(self, input: Tensor | PackedSequence, hx: State | None = None) -> tuple[str, str]:
         """The backend that takes this call and, where it has several, its kernel: ("native", "cuDNN")."""
@@ -138,18 +163,23 @@ class LSTM(nn.Module):
                 flat, len(groups[0]), self.input_size, rnn.get_cudnn_mode("LSTM"), *sizes
             )
 
-    def extra_repr(self) -> str:
+    def changed_arguments(self) -> dict[str, Any]:
+        """Those after the two sizes that differ from their defaults, the backend aside."""
         defaults = {"num_layers": 1, "bias": True, "batch_first": False, "dropout": 0.0}
         defaults |= {"bidirectional": False, "proj_size": 0, "layer_norm": False}
-        changed = [
-            f"{k}={getattr(self, k)}" for k, default in defaults.items() if getattr(self, k) != default
-        ]
-        return ", ".join([f"{self.input_size}, {self.hidden_size}", *changed, f"backend={self.backend!r}"])
+        return {name: getattr(self, name) for name, value in defaults.items() if getattr(self, name) != value}
+
+    def extra_repr(self) -> str:
+        options = self.changed_arguments() | {"backend": self.backend}
+        return f"{self.input_size}, {self.hidden_size}" + "".join(f", {k}={v!r}" for k, v in options.items())
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
         self.flatten_parameters()
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_stream": None}  # it holds addresses
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

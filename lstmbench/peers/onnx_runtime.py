@@ -10,12 +10,12 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 
 from lstmbench.backends import UnsupportedError
+from lstmbench.backends.onnx import in_onnx_order
 from lstmbench.kernels.weights import Weights
 
 
 def _in_onnx_order(weight: Any) -> np.ndarray:
-    i, f, g, o = weight.detach().chunk(4)
-    return torch.cat([i, o, f, g]).unsqueeze(0).numpy()
+    return in_onnx_order(weight.detach()).numpy()
 
 
 def _model(weights: list[Weights], inputs: dict[str, np.ndarray]) -> bytes:

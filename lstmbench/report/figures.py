@@ -25,9 +25,11 @@ COLOURS = {
     "compile-graph": "#0072b2",
     "native": "#2b2b2b",
     "cudnn": "#2b2b2b",
+    "nn.LSTM": "#555555",
+    "nn.LSTMCell": "#aa4499",
     "numba": "#009e73",
     "triton": "#cc79a7",
-    # The palette ends here; these two are from Paul Tol's muted scheme.
+    # The palette ends here; these are from Paul Tol's muted scheme.
     "jax": "#332288",
     "onnxruntime": "#882255",
 }
@@ -48,7 +50,7 @@ def colour(backend: str) -> str:
 
 
 @contextmanager
-def _style() -> Iterator[None]:
+def style() -> Iterator[None]:
     settings = {
         "font.size": 9,
         "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -61,13 +63,13 @@ def _style() -> Iterator[None]:
         yield
 
 
-def _svg(figure: Figure) -> str:
+def to_svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 
-@_style()
+@style()
 def bars(panels: Mapping[str, Sequence[Bar]]) -> str:
     """A titled panel under another, each on its own linear scale from zero."""
     height = sum(HEADING + ROW * len(panel) for panel in panels.values()) + 0.1
@@ -76,7 +78,7 @@ def bars(panels: Mapping[str, Sequence[Bar]]) -> str:
         figure.text(0.01, (top - HEADING + 0.08) / height, title, weight="bold")
         top -= HEADING + ROW * len(panel)
         _draw_bars(figure.add_axes((0.385, top / height, 0.61, ROW * len(panel) / height)), panel)
-    return _svg(figure)
+    return to_svg(figure)
 
 
 def _draw_bars(axes: Axes, panel: Sequence[Bar]) -> None:
@@ -113,10 +115,10 @@ def _lines(rows: pd.DataFrame, x: str, y: str, annotate: Callable[[Axes], object
     axes.set_xlim(left=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
     axes.legend(fontsize=8.5)
-    return _svg(figure)
+    return to_svg(figure)
 
 
-@_style()
+@style()
 def validation_curves(records: Sequence[TrainingRecord], against: str, target: float | None) -> str:
     """`against` is "step" or "training seconds"."""
     loss = "validation loss (nats a character)"
@@ -135,7 +137,7 @@ def validation_curves(records: Sequence[TrainingRecord], against: str, target: f
     return _lines(frame, against, loss, annotate)
 
 
-@_style()
+@style()
 def training_curves(records: Sequence[TrainingRecord]) -> str:
     loss = "training loss (nats a character)"
     rows = [

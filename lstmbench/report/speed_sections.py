@@ -8,6 +8,7 @@ from lstmbench.report.blocks import Picture, Section, Table
 from lstmbench.report.figures import Bar
 from lstmbench.report.run import Run
 from lstmbench.report.standings import Standing, speed_standing
+from lstmbench.report.sweeps import sweep_sections
 from lstmbench.report.words import NONE
 from lstmbench.results.records import Group, SpeedRecord, time_ratio
 from lstmbench.results.statistics import TIE_MARGIN, Estimate, is_tie
@@ -16,7 +17,14 @@ from lstmbench.results.statistics import TIE_MARGIN, Estimate, is_tie
 def speed_sections(run: Run) -> list[Section]:
     if not any(record.time for record in run.speed):
         return []
-    sections = (_throughput(run), _memory(run), _layer_norm(run), _start_up(run))
+    sections = (
+        _throughput(run),
+        _latency(run),
+        *sweep_sections(run),
+        _memory(run),
+        _layer_norm(run),
+        _start_up(run),
+    )
     return [section for section in sections if section]
 
 
@@ -43,7 +51,7 @@ def _throughput(run: Run) -> Section:
         case, time = record.case, record.time
         if time is None:
             return Bar(case.backend, case.layer_norm, None, record.status)
-        value, high, low = (case.seq_len * case.batch / seconds for seconds in time)
+        value, high, low = (case.tokens / seconds for seconds in time)
         return Bar(case.backend, case.layer_norm, value, words.rate(value), (low, high))
 
     def leaders(standing: Standing[SpeedRecord] | None) -> list[str]:
@@ -106,6 +114,26 @@ def _every_case(run: Run) -> Table:
     return Table("Every ranked case", header, rows, folded=True)
 
 
+def _latency(run: Run) -> Section | None:
+    rows = [
+        [
+            _workload(group),
+            r.case.backend,
+            words.kind(r.case.layer_norm),
+            *(words.seconds(r.percentile(n)) for n in (50, 99)),
+        ]
+        for group, records in run.groups.items()
+        for r in sorted(records, key=lambda record: record.percentile(50) or math.inf)
+        if group.mode == "stream" and r.time
+    ]
+    text = "One step a call, with the state fed back. p50 is the median; one step in 100 takes over p99."
+    return (
+        Section("Streaming", [text], tables=[Table("", ["Workload", "Backend", "Model", "p50", "p99"], rows)])
+        if rows
+        else None
+    )
+
+
 def _memory(run: Run) -> Section:
     def bar(record: SpeedRecord) -> Bar:
         peak = record.peak_bytes if record.status == "ok" else None
@@ -126,7 +154,7 @@ def _layer_norm(run: Run) -> Section | None:
         if not (normed and plain):
             continue
         best, rivals = normed.ranked[0], {record.case.backend: record for record in plain.ranked}
-        native = rivals.get("native") or rivals.get("cudnn")
+        native = rivals.get("native") or rivals.get("cudnn") or rivals.get("nn.LSTM")
         against = [words.times_or_tie(time_ratio(best, r)) if r else NONE for r in (plain.ranked[0], native)]
         rows.append([_workload(group), best.case.backend, *against])
         for record in normed.ranked:
@@ -168,7 +196,11 @@ def _start_up(run: Run) -> Section:
     for group, records in run.groups.items():
         for layer_norm in (True, False):
             ranked = standing.ranked if (standing := speed_standing(records, layer_norm)) else []
-            ready = [record for record in ranked if record.case.backend in ("eager", "native", "cudnn")]
+            ready = [
+                record
+                for record in ranked
+                if record.case.backend in ("eager", "native", "cudnn", "nn.LSTM", "nn.LSTMCell")
+            ]
             for record in ranked:
                 if record.startup_s is None:
                     continue

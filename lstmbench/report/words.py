@@ -7,7 +7,7 @@ from lstmbench.results.records import SpeedRecord
 from lstmbench.results.statistics import Estimate, is_tie
 from lstmbench.results.training import TrainingRecord
 
-MODES = {"train": "training", "infer": "inference"}
+MODES = {"train": "training", "infer": "inference", "stream": "streaming"}
 NONE = "\N{EN DASH}"
 
 
@@ -33,7 +33,7 @@ def _scaled(value: float | None, units: dict[float, str]) -> str:
 
 
 def seconds(value: float | None) -> str:
-    return _scaled(value, {1e-3: " ms", 1: " s"})
+    return _scaled(value, {1e-6: " \N{MICRO SIGN}s", 1e-3: " ms", 1: " s"})
 
 
 def size(value: float | None) -> str:

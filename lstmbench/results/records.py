@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from lstmbench.results.statistics import Estimate, median, median_interval, ratio_interval
 
-Mode = Literal["infer", "train"]
+Mode = Literal["infer", "train", "stream"]
 Dtype = Literal["float32", "tf32", "bfloat16", "float16"]
 Status = Literal["ok", "unsupported", "mismatch", "oom", "timeout", "error"]
 
@@ -19,11 +19,40 @@ class Shape(NamedTuple):
     input_size: int
     hidden_size: int
     layers: int = 1
+    bias: bool = True
+    batch_first: bool = False
+    dropout: float = 0.0
+    bidirectional: bool = False
+    proj_size: int = 0
+    packed: bool = False
+    threads: int = 0  # 0 stands for the run's own
+
+    def _changed(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)
+            for name, value in self._field_defaults.items()
+            if getattr(self, name) != value
+        }
+
+    def arguments(self) -> dict[str, Any]:
+        """For `nn.LSTM`, after the two sizes."""
+        names = {"layers": "num_layers", "packed": "", "threads": ""}
+        return {
+            names.get(name, name): value for name, value in self._changed().items() if names.get(name, name)
+        }
+
+    def lengths(self) -> list[int]:
+        """Packed, they run evenly from T down to T/5."""
+        fall = 0.8 / max(1, self.batch - 1) if self.packed else 0
+        return [max(1, round(self.seq_len * (1 - fall * row))) for row in range(self.batch)]
 
     def __str__(self) -> str:
         text = f"T={self.seq_len} B={self.batch} H={self.hidden_size}"
         text += f" I={self.input_size}" if self.input_size != self.hidden_size else ""
-        return text + (f" L={self.layers}" if self.layers > 1 else "")
+        for name, value in self._changed().items():
+            word = "L" if name == "layers" else name
+            text += f" {word}" if value is True else f" no-{word}" if value is False else f" {word}={value}"
+        return text
 
 
 class Group(NamedTuple):
@@ -48,20 +77,43 @@ class Case:
     hidden_size: int
     layers: int
     dtype: Dtype
+    bias: bool = True
+    batch_first: bool = False
+    dropout: float = 0.0
+    bidirectional: bool = False
+    proj_size: int = 0
+    packed: bool = False
+    threads: int = 0
+
+    @classmethod
+    def of(cls, backend: str, layer_norm: bool, group: Group) -> Self:
+        return cls(backend, layer_norm, group.mode, dtype=group.dtype, **group.shape._asdict())
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.seq_len, self.batch, self.input_size, self.hidden_size, self.layers)
+        return Shape._make(getattr(self, name) for name in Shape._fields)
 
     @property
     def group(self) -> Group:
         return Group(self.shape, self.mode, self.dtype)
 
     @property
+    def tokens(self) -> int:
+        """In one call, padding left out."""
+        return self.batch if self.mode == "stream" else sum(self.shape.lengths())
+
+    @property
+    def steps_a_call(self) -> int:
+        """Over all layers and directions."""
+        return (1 if self.mode == "stream" else self.seq_len) * self.layers * (1 + self.bidirectional)
+
+    @property
     def flops(self) -> int:
         """Operations in the matrix products. Backward does each product twice more."""
-        widths = self.input_size + (2 * self.layers - 1) * self.hidden_size
-        return 8 * self.seq_len * self.batch * self.hidden_size * widths * (3 if self.mode == "train" else 1)
+        directions, outputs = 1 + self.bidirectional, self.proj_size or self.hidden_size
+        widths = self.input_size + ((self.layers - 1) * directions + self.layers) * outputs
+        per_token = directions * self.hidden_size * (4 * widths + self.layers * self.proj_size)
+        return 2 * self.tokens * per_token * (3 if self.mode == "train" else 1)
 
     def __str__(self) -> str:
         return f"{self.backend} {'LayerNorm' if self.layer_norm else 'plain'} {self.group}"
@@ -104,6 +156,12 @@ class SpeedRecord:
         """Median seconds a call. The interval is over turns, since calls within one are not independent."""
         return median_interval(self.turn_medians) if self.status == "ok" and self.turns else None
 
+    def percentile(self, percent: int) -> float | None:
+        """Of single calls. None unless ten or more lie on each side of it."""
+        calls = sorted(seconds for turn in self.turns for seconds in turn)
+        enough = len(calls) * min(percent, 100 - percent) >= 1000
+        return calls[len(calls) * percent // 100] if self.status == "ok" and enough else None
+
     @property
     def ceiling_share(self) -> float | None:
         time, ceiling = self.time, self.ceiling_gflops
@@ -125,9 +183,11 @@ class SpeedRecord:
         seconds, low, high = self.time or (None, None, None)
         outcome = {"status": self.status, "median_s": seconds, "low_s": low, "high_s": high}
         rates = {
-            "tokens_per_s": seconds and case.seq_len * case.batch / seconds,
+            "tokens_per_s": seconds and case.tokens / seconds,
             "gflops": seconds and case.flops / seconds / 1e9,
             "ceiling_share": self.ceiling_share,
+            "p50_s": self.percentile(50),
+            "p99_s": self.percentile(99),
             "rounds": sum(map(len, self.turns)),
         }
         return asdict(case) | outcome | rates | stored

@@ -45,6 +45,11 @@ def synchronize(device: str) -> None:
         torch.cuda.synchronize()
 
 
+def gpu_uuid(device: str) -> str:
+    """By which the parent watches the GPU. Empty on a CPU."""
+    return f"GPU-{torch.cuda.get_device_properties(0).uuid}" if device == "cuda" else ""
+
+
 def select(asked: str) -> str:
     """A GPU that torch cannot use stops the run, since CPU figures would answer another question."""
     if asked == "cpu":

@@ -11,9 +11,10 @@ from typing import Any
 
 from lstmbench.experiments.settings import Experiment
 from lstmbench.results.records import Case, SpeedRecord
+from lstmbench.runtime.disturbance import CpuWatch, GpuWatch
+from lstmbench.runtime.machine import allocated_cores
 from lstmbench.runtime.worker import Worker, WorkerError
 from lstmbench.speed import schedule
-from lstmbench.speed.disturbance import CpuWatch, GpuWatch
 
 STEPS = "lstmbench.speed.contestant:"
 # With full caches Inductor has no use for its pool of processes, whose start would disturb the timing.
@@ -37,7 +38,7 @@ class Bench:
         self._workers: dict[Seat, Worker] = {}
         self._used: set[Worker] = set()
         self._random = Random(experiment.seed)
-        self._gpu = ""
+        self._gpu, self._threads_now = "", threads
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -45,6 +46,12 @@ class Bench:
 
     def measure(self, cases: Sequence[Case]) -> list[SpeedRecord]:
         """A record for each case of one group, whatever happens to it."""
+        threads, cores = cases[0].threads or self.threads, allocated_cores(logical=True)
+        if cases[0].threads > cores:
+            return [SpeedRecord(case, "unsupported", f"this run has {cores} cores") for case in cases]
+        if threads != self._threads_now:  # the libraries read their thread counts as they load
+            self.close()
+            self._threads_now = threads
         records = self._measure(cases)
         for index, record in enumerate(records):
             if record.status == "oom":  # perhaps only for the memory that the other workers held
@@ -77,8 +84,10 @@ class Bench:
         seats = [_REFEREE, *(_seat(record.case) for record in records)]
         missing = [seat for seat in seats if seat not in self._workers or self._workers[seat].closed]
         for seat in missing:
-            self._workers[seat] = Worker(self.threads, NO_COMPILER_POOL if self.experiment.precompile else {})
-            self._workers[seat].send(STEPS + "prepare", self.device, self.plugins)
+            self._workers[seat] = Worker(
+                self._threads_now, NO_COMPILER_POOL if self.experiment.precompile else {}
+            )
+            self._workers[seat].send(STEPS + "prepare", self.device, self.plugins, self.experiment.files())
         for seat in missing:
             try:
                 self._gpu = self._workers[seat].receive(LAUNCH_TIMEOUT_S)
@@ -149,7 +158,8 @@ class Bench:
     def _share(self, record: SpeedRecord, call_s: float) -> schedule.Share:
         if call_s < schedule.LONG_CALL_S:  # a short call may still have been cold, or in company
             call_s = min([call_s, *self._turn(record, rounds=2, warm_ups=0)])
-        return schedule.share(call_s, self.experiment.timing)
+        most = schedule.MAX_STREAM_ROUNDS if record.case.mode == "stream" else schedule.MAX_ROUNDS
+        return schedule.share(call_s, self.experiment.timing, most)
 
     def _turn(self, record: SpeedRecord, rounds: int, warm_ups: int) -> list[float]:
         self._worker(record).send(STEPS + "turn", rounds, warm_ups)

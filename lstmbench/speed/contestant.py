@@ -11,13 +11,14 @@ from typing import Any
 import torch
 
 from lstmbench.backends import cuda_graph, reference
+from lstmbench.backends.cuda_graph import WARM_UP_CALLS
 from lstmbench.peers import PEERS
 from lstmbench.results.records import Case
 from lstmbench.runtime import caches
-from lstmbench.runtime.device import configure
+from lstmbench.runtime.device import configure, gpu_uuid
 from lstmbench.runtime.memory import MemoryMeter
-from lstmbench.speed import ceiling, parity, timer
-from lstmbench.speed.workload import WARM_UP_CALLS, Workload, workload_for
+from lstmbench.speed import ceiling, modules, parity, timer
+from lstmbench.speed.workload import Workload, workload_for
 
 _CUDNN_COPIES = "not part of single contiguous chunk of memory"
 
@@ -32,15 +33,16 @@ class _Entry:
 _current: list[_Entry] = []
 
 
-def prepare(device: str, plugins: tuple[str, ...]) -> str:
+def prepare(device: str, plugins: tuple[str, ...], files: dict[str, Path]) -> str:
     """Does what no backend should be charged for. Gives the GPU's UUID, by which the parent watches it."""
     configure(device)
+    modules.FILES.update(files)
     for module in plugins:
         import_module(module)
     timer.unused_fixture()
     x = torch.ones(1, device=device, requires_grad=True)
     torch.autograd.grad(x * x, x, x)  # the first pushed gradient imports SymPy
-    return f"GPU-{torch.cuda.get_device_properties(0).uuid}" if device == "cuda" else ""
+    return gpu_uuid(device)
 
 
 def write_references(paths: dict[Case, Path], device: str, seed: int) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lstmbench.results.records import Case
-from lstmbench.speed.workload import Workload
+from lstmbench.speed.workload import workload_for
 
 # A tensor's tolerance is MARGIN times eager's error, within a floor and a cap. The floor allows for
 # other orders of summation, and for eager missing the tensor cores on small shapes.
@@ -39,8 +39,8 @@ class Parity(NamedTuple):
 
 def reference(case: Case, device: str, seed: int) -> Reference:
     eager = replace(case, backend="eager")
-    exact = Workload(eager, device, seed, exact=True).results()
-    own = Workload(eager, device, seed).results()
+    exact = workload_for(eager, device, seed, exact=True).results()
+    own = workload_for(eager, device, seed).results()
     floor = FLOORS[case.dtype]
     # Rounding to float32 halves the size, and adds 3e-8 to an error.
     return {

@@ -1,15 +1,13 @@
 """Runs an experiment's speed cases into a run's folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 from lstmbench.experiments.settings import Experiment
 from lstmbench.results.folder import RunFolder
+from lstmbench.runtime import OnProgress
 from lstmbench.speed.bench import Bench
 from lstmbench.speed.precompile import jobs_for, precompile
-
-# Told what is under way, how many of this stage's steps are done, and how many it has.
-OnProgress = Callable[[str, int, int], None]
 
 
 def run_speed(

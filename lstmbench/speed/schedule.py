@@ -8,6 +8,7 @@ from lstmbench.experiments.settings import Timing
 from lstmbench.results.statistics import MIN_SAMPLES
 
 MAX_ROUNDS = 50
+MAX_STREAM_ROUNDS = 200  # enough for a 99th percentile
 # The first calls after waking are slow, by a few milliseconds in all. That is lost in a long call.
 WARM_UP_S = 0.003
 LONG_CALL_S = 0.1
@@ -19,10 +20,10 @@ class Share(NamedTuple):
     warm_ups: int  # untimed calls before them
 
 
-def share(call_s: float, timing: Timing) -> Share:
+def share(call_s: float, timing: Timing, most_rounds: int = MAX_ROUNDS) -> Share:
     calls = timing.seconds / call_s
     turns = min(timing.turns, max(MIN_SAMPLES, int(calls)))
-    rounds = min(MAX_ROUNDS, max(1, round(calls / turns)))
+    rounds = min(most_rounds, max(1, round(calls / turns)))
     return Share(turns, rounds, 0 if call_s > LONG_CALL_S else math.ceil(WARM_UP_S / call_s))
 
 

@@ -12,14 +12,15 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from lstmbench.backends import UnsupportedError
+from lstmbench.backends.cuda_graph import WARM_UP_CALLS
 from lstmbench.experiments.load import load_experiment
 from lstmbench.results.records import Case
 from lstmbench.runtime.device import select
-from lstmbench.speed import contestant, parity
-from lstmbench.speed.workload import WARM_UP_CALLS
+from lstmbench.speed import contestant, modules, parity
 
 DEVICE = select(os.environ.get("LSTMBENCH_DEVICE", "auto"))
 EXPERIMENT = load_experiment(os.environ.get("LSTMBENCH_EXPERIMENT", "smoke")).resolve(DEVICE)
+modules.FILES.update(EXPERIMENT.files())
 CASES = [case for cases in EXPERIMENT.groups().values() for case in cases]
 
 

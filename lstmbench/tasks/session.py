@@ -7,10 +7,8 @@ from collections.abc import Generator
 from queue import Empty, SimpleQueue
 from threading import Semaphore, Thread
 
-import torch
-
 from lstmbench.results.training import TrainingRecord
-from lstmbench.runtime.device import configure
+from lstmbench.runtime.device import configure, gpu_uuid
 from lstmbench.tasks.corpus import Corpus
 from lstmbench.tasks.settings import Training
 from lstmbench.tasks.trial import Trial
@@ -28,7 +26,7 @@ _trial: Trial
 def prepare(device: str) -> str:
     """Called on all workers at once, so that they import torch side by side. Gives the GPU's UUID."""
     configure(device)
-    return f"GPU-{torch.cuda.get_device_properties(0).uuid}" if device == "cuda" else ""
+    return gpu_uuid(device)
 
 
 def start(corpus: Corpus, settings: Training, backend: str, layer_norm: bool, device: str) -> Progress:

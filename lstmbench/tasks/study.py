@@ -11,9 +11,9 @@ from typing import Any
 
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import Study, TrainingRecord, add_training, read_training
+from lstmbench.runtime import OnProgress
+from lstmbench.runtime.disturbance import CpuWatch, GpuWatch
 from lstmbench.runtime.worker import Worker, WorkerError
-from lstmbench.speed.disturbance import CpuWatch, GpuWatch
-from lstmbench.speed.run import OnProgress
 from lstmbench.tasks.corpus import Corpus
 from lstmbench.tasks.settings import Convergence, Fit, Training
 

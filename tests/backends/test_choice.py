@@ -28,10 +28,9 @@ def test_named_backend_says_why_it_cannot_run(backend, options, reason):
     [
         ("cpu", {"layer_norm": True}, "numba"),
         ("cpu", {"dtype": torch.float64}, "native"),
-        ("cpu", {"layer_norm": True, "proj_size": 2}, "eager"),
+        ("cpu", {"layer_norm": True, "dtype": torch.float64}, "eager"),
         pytest.param("cuda", {"layer_norm": True}, "eager", marks=pytest.mark.cuda),
         pytest.param("cuda", {"dtype": torch.float64}, "native", marks=pytest.mark.cuda),
-        pytest.param("cuda", {"layer_norm": True, "proj_size": 2}, "eager", marks=pytest.mark.cuda),
     ],
 )
 def test_auto_takes_the_first_backend_that_accepts(device, options, chosen):

@@ -23,7 +23,9 @@ def cases(name, device, **only):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_shipped_experiment_has_cases_for_a_gpu(name):
-    assert {"triton", "compile-graph", "native"} <= {case.backend for case in cases(name, "cuda")}
+    backends = {case.backend for case in cases(name, "cuda")}
+    assert "triton" in backends
+    assert backends & {"native", "nn.LSTM"}
 
 
 def test_quick_on_a_cpu_has_the_standard_shapes_and_no_gpu_backend():

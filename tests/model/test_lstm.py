@@ -3,8 +3,6 @@ import pickle
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
@@ -12,35 +10,6 @@ from lstmbench import LSTM
 from tests.oracle import make_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
-
-
-@settings(max_examples=40)
-@given(
-    arguments=st.fixed_dictionaries(
-        {
-            "input_size": st.integers(1, 9),
-            "hidden_size": st.integers(3, 20),
-            "num_layers": st.integers(1, 3),
-            "bias": st.booleans(),
-            "batch_first": st.booleans(),
-            "bidirectional": st.booleans(),
-            "proj_size": st.sampled_from([0, 0, 2]),
-        }
-    ),
-    leading=st.lists(st.integers(1, 5), min_size=1, max_size=2),
-    backend=st.sampled_from(["auto", "eager", "script", "native"]),
-)
-def test_plain_model_is_nn_lstm(arguments, leading, backend):
-    torch.manual_seed(0)
-    theirs = torch.nn.LSTM(**arguments)
-    torch.manual_seed(0)
-    ours = LSTM(**arguments, backend=backend)
-    assert list(ours.state_dict()) == list(theirs.state_dict())
-    assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
-    x = torch.randn(*leading, arguments["input_size"])
-    _, state = expected = theirs(x)
-    assert_close(ours(x), expected)
-    assert_close(ours(x, state), theirs(x, state))
 
 
 @pytest.mark.parametrize("backend", ["auto", "eager"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lstmbench.report.run import Run
 from lstmbench.results.folder import RunFolder
-from lstmbench.results.records import Case, Shape, SpeedRecord
+from lstmbench.results.records import Case, Group, Shape, SpeedRecord
 from lstmbench.results.training import TrainingRecord, Turn, add_training
 from lstmbench.tasks.settings import Convergence
 
@@ -25,7 +25,7 @@ JITTER = (1.0, 1.01, 0.99, 1.02, 0.98, 1.0)
 
 
 def timed(backend, seconds, layer_norm=True, shape=SHAPES[0], dtype="float32", jitter=JITTER, **rest):
-    case = Case(backend, layer_norm, "train", *shape, dtype)
+    case = Case.of(backend, layer_norm, Group(shape, "train", dtype))
     facts = {"peak_bytes": int(seconds * 2e10), "error": 1e-6, "startup_s": 0.0}
     return SpeedRecord(case, turns=[[seconds * factor] for factor in jitter], **facts | rest)
 

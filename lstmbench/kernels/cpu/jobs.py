@@ -3,6 +3,7 @@
 A token is one row of one step. Tokens are numbered step by step, as in a `PackedSequence`.
 """
 
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 Floats = Annotated[Any, "the address of float32 values, or 0"]
@@ -47,6 +48,7 @@ class Sizes(NamedTuple):
     padded: int  # `hidden` in whole vectors: the distance between gates. Padding may hold anything.
     gate_stride: int  # a row of gates: 4 * padded, then a cache line for their inverse deviations
     layer_norm: int
+    outputs: int  # the width of h: less than `hidden` if there is a projection
 
 
 class Vectors(NamedTuple):
@@ -54,7 +56,7 @@ class Vectors(NamedTuple):
 
     bias_ih: Floats
     bias_hh: Floats
-    weight_hr: Floats  # always 0, so that the fields follow `Weights`
+    weight_hr: Floats  # not one of them, but this is its place in `Weights`
     gate_gain: Floats
     gate_shift: Floats
     cell_gain: Floats
@@ -68,17 +70,20 @@ class Recurrence(NamedTuple):
     members: int  # threads in a team; they split each product by columns
     paired: int  # the matrices come in bfloat16, their rows padded to an even length
     ih_packing: int
-    hh_packing: int
+    hh_packing: int  # for the projection too
     chunk: int  # tokens that a team projects at once
     input_stride: int
     state_stride: int
     ih_panel: int  # the distance between panels
     hh_panel: int
+    hr_panel: int
     packed_ih: int
     packed_hh: int
-    team_start: int  # a team's own part holds h, then the four buffers at the offsets below
+    packed_hr: int
+    team_start: int  # a team's own part holds h, then the five buffers at the offsets below
     team_size: int
     paired_h: int
+    m: int  # sigmoid(o) * tanh(LN_c(c')), or its gradient; without a projection that is h
     c: int
     x: int
     z: int
@@ -118,6 +123,7 @@ class Forward(NamedTuple):
     last_c: Floats
     gates: Floats  # for training: [tokens, gate_stride], as `cell.step` keeps them
     cells: Floats  # for training: [batch + tokens, padded], the first c and then each token's
+    unprojected: Floats  # for training with a projection: [tokens, hidden]
 
 
 class Backward(NamedTuple):
@@ -133,6 +139,7 @@ class Backward(NamedTuple):
     cells: Floats
     workspace: Floats
     d_z: Floats  # laid out like `gates`, and may be the same memory
+    d_projected: Floats  # with a projection: [tokens, outputs], the whole gradient of each h
     d_first_h: Floats
     d_first_c: Floats
     d_vectors: Vectors
@@ -166,3 +173,15 @@ class Ceiling(NamedTuple):
 
 
 KERNELS = {"forward": Forward, "backward": Backward, "gradients": Gradients, "ceiling": Ceiling}
+
+
+@cache
+def words_in(struct: Any) -> int:
+    return sum(map(words_in, struct.__annotations__.values())) if hasattr(struct, "_fields") else 1
+
+
+@cache
+def place_of(struct: Any, field: str) -> int:
+    return sum(
+        words_in(struct.__annotations__[name]) for name in struct._fields[: struct._fields.index(field)]
+    )

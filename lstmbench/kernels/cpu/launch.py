@@ -22,36 +22,39 @@ _HUGE_PAGE = 2 << 20
 _CPU, _FLOAT32 = torch.device("cpu"), torch.float32
 _madvise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
 
-# The gates and the cells, laid out as `jobs.Forward` says.
+# The gates, the cells and, with a projection, what went into it, laid out as `jobs.Forward` says.
 Saved = Sequence[Any]
 
 
 def allocate_saved(x: Tensor, h: Tensor, weights: Weights) -> Saved:
     """Any size but H may be symbolic."""
-    sizes = plan.sizes_of(host_library().geometry, 0, int(h.shape[2]), weights.layer_norm)
+    outputs, hidden = int(h.shape[2]), int(weights.weight_hh.shape[0]) // 4
+    sizes = plan.sizes_of(host_library().geometry, 0, hidden, weights.layer_norm, outputs)
     return _saved(math.prod(x.shape[:-1]), h.shape[1], sizes, partial(x.new_empty, dtype=_FLOAT32))
 
 
 def _saved(tokens: int, batch: int, sizes: jobs.Sizes, empty: Callable[..., Tensor]) -> Saved:
-    return empty(tokens, sizes.gate_stride), empty(batch + tokens, sizes.padded)
+    saved = empty(tokens, sizes.gate_stride), empty(batch + tokens, sizes.padded)
+    return saved if sizes.outputs == sizes.hidden else (*saved, empty(tokens, sizes.hidden))
 
 
 def forward(
     x: Tensor, starts: Tensor | None, h: Tensor, c: Tensor, weights: Weights, save: bool
 ) -> tuple[Tensor, Tensor, Tensor, Saved]:
-    library, (steps, sizes) = host_library(), _describe(x, starts, h, weights)
-    (length, batch, tokens, _), hidden, x = steps, sizes.hidden, x.resolve_neg()
+    library, (steps, sizes) = host_library(), describe(x, starts, h, weights)
+    (length, batch, tokens, _), x = steps, x.resolve_neg()
     # Without the instruction, pairs still spare a short call the widening of its weights.
-    paired = weights.weight_ih.dtype is weights.weight_hh.dtype is torch.bfloat16 and (
-        library.multiplies_pairs or tokens <= plan.FEW_TOKENS
+    paired = (
+        weights.weight_ih.dtype is weights.weight_hh.dtype is torch.bfloat16 and weights.weight_hr is None
     )
+    paired = paired and (library.multiplies_pairs or tokens <= plan.FEW_TOKENS)
     split = plan.recurrence(library.geometry, sizes, length, batch, threads.available(), True, paired)
     given = (*map(_in_pairs, weights[:2]), *_dense(*weights[2:], h, c)) if paired else _dense(*weights, h, c)
-    y = _empty(*((length, batch) if starts is None else (tokens,)), hidden, dtype=x.dtype)
-    last_h, last_c = _empty(1, batch, hidden), _empty(1, batch, hidden)
-    saved = _saved(tokens, batch, sizes, _empty) if save else (None, None)
-    arrays = (*given, _empty(split.size), last_h, last_c, *saved)
-    job = (*steps, *sizes, *split, *_view(x), *_view(y), *_addresses(arrays))
+    y = _empty(*((length, batch) if starts is None else (tokens,)), sizes.outputs, dtype=x.dtype)
+    last_h, last_c = _empty(1, batch, sizes.outputs), _empty(1, batch, sizes.hidden)
+    saved = _saved(tokens, batch, sizes, _empty) if save else ()
+    arrays = (*given, _empty(split.size), last_h, last_c, *(*saved, None, None, None)[:3])
+    job = (*steps, *sizes, *split, *view(x), *view(y), *_addresses(arrays))
     threads.run(library.kernels["forward"], split.teams * split.members, split.teams, *job)
     if x.dtype is not _FLOAT32:
         last_h, last_c = last_h.to(x.dtype), last_c.to(x.dtype)
@@ -68,18 +71,21 @@ def backward(
     overwrite: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Sequence[Tensor | None]]:
     """Goes back through time, in float32. With `overwrite`, d z replaces the saved gates."""
-    library, (steps, sizes) = host_library(), _describe(x, starts, h, weights)
-    (length, batch, _, _), hidden, d_y = steps, sizes.hidden, d_outputs[0]
+    library, (steps, sizes) = host_library(), describe(x, starts, h, weights)
+    (length, batch, tokens, _), outputs, d_y = steps, sizes.outputs, d_outputs[0]
     split = plan.recurrence(library.geometry, sizes, length, batch, threads.available(), False)
-    d_y = x.new_zeros(()).expand(*x.shape[:-1], hidden) if d_y is None else d_y.resolve_neg()
-    given = _dense(*weights[1:], *d_outputs[1:], *saved)  # a saved-tensor hook may have changed their layout
+    d_y = x.new_zeros(()).expand(*x.shape[:-1], outputs) if d_y is None else d_y.resolve_neg()
+    given = _dense(*weights[1:], *d_outputs[1:], *saved[:2])  # a saved-tensor hook may have changed a layout
     d_z = given[-2] if overwrite else _empty(*saved[0].shape)
-    d_h, d_c = _empty(1, batch, hidden), _empty(1, batch, hidden)
-    d_vectors = [each if each is None else torch.empty_like(each) for each in given[1:-4]]
-    arrays = (*given, _empty(split.size), d_z, d_h, d_c, *d_vectors)
-    job = (*steps, *sizes, *split, *_view(d_y), *_addresses(arrays))
+    d_projected = None if weights.weight_hr is None else _empty(tokens, outputs)
+    d_h, d_c = _empty(1, batch, outputs), _empty(1, batch, sizes.hidden)
+    d_rest = [each if each is None else torch.empty_like(each) for each in given[1:-4]]
+    arrays = (*given, _empty(split.size), d_z, d_projected, d_h, d_c, *d_rest)
+    job = (*steps, *sizes, *split, *view(d_y), *_addresses(arrays))
     threads.run(library.kernels["backward"], split.teams * split.members, split.teams, *job)
-    return d_z, d_h, d_c, d_vectors
+    if d_projected is not None:
+        torch.mm(d_projected.t(), saved[2], out=d_rest[2])
+    return d_z, d_h, d_c, d_rest
 
 
 def gradients(
@@ -94,16 +100,16 @@ def gradients(
     """Those that are `wanted` of d x, d weight_ih and d weight_hh, in float32."""
     if not any(wanted):
         return [None, None, None]
-    library, (steps, sizes) = host_library(), _describe(x, starts, h, weights)
+    library, (steps, sizes) = host_library(), describe(x, starts, h, weights)
     split = plan.products(library.geometry, sizes, steps[2], threads.available(), *wanted)
     x, lanes, (inputs, hidden) = x.resolve_neg(), library.geometry.lanes, sizes[:2]
-    shapes = (x.shape, (4 * hidden, inputs), (4 * hidden, hidden))
+    shapes = (x.shape, (4 * hidden, inputs), (4 * hidden, sizes.outputs))
     results = [
         _empty(*shape[:-1], plan.round_up(shape[-1], lanes)) if want else None
         for shape, want in zip(shapes, wanted, strict=True)
     ]
     arrays = (*_dense(weights.weight_ih, h), _empty(split.size), d_z, *results)
-    job = (*steps, *sizes, *split, *_view(x), *_view(y), *_addresses(arrays))
+    job = (*steps, *sizes, *split, *view(x), *view(y), *_addresses(arrays))
     threads.run(library.kernels["gradients"], split.threads, 0, *job)
     return [
         d if d is None or shape[-1] % lanes == 0 else d[..., : shape[-1]].contiguous()
@@ -127,12 +133,13 @@ def multiply_adds(operations_a_thread: float) -> tuple[Callable[[], None], int]:
     return burst, tasks * tiles * per_tile
 
 
-def _describe(
+def describe(
     x: Tensor, starts: Tensor | None, h: Tensor, weights: Weights
 ) -> tuple[tuple[int, ...], jobs.Sizes]:
     """The fields of `jobs.Steps`, and the sizes."""
-    shape, (_, batch, hidden) = x.shape, h.shape
-    sizes = plan.sizes_of(host_library().geometry, shape[-1], hidden, weights.layer_norm)
+    shape, (_, batch, outputs) = x.shape, h.shape
+    hidden = outputs if weights.weight_hr is None else weights.weight_hr.shape[1]
+    sizes = plan.sizes_of(host_library().geometry, shape[-1], hidden, weights.layer_norm, outputs)
     if starts is None:
         return (shape[0], batch, shape[0] * batch, 0), sizes
     return (starts.shape[0] - 1, batch, shape[0], starts.data_ptr()), sizes
@@ -153,7 +160,7 @@ def _addresses(tensors: Sequence[Tensor | None]) -> list[int]:
     return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
 
 
-def _view(sequence: Tensor) -> tuple[int, ...]:
+def view(sequence: Tensor) -> tuple[int, ...]:
     """The fields of `jobs.View`. Packed, a step is found by its first token, so its stride is a row's."""
     strides, size = sequence.stride(), sequence.element_size()
     return sequence.data_ptr(), strides[0] * size, strides[-2] * size, strides[-1] * size, size == 2

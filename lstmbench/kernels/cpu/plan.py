@@ -37,9 +37,9 @@ def _offsets(*sizes: int) -> list[int]:
 
 
 @lru_cache(maxsize=256)
-def sizes_of(geometry: Geometry, inputs: int, hidden: int, layer_norm: bool) -> Sizes:
+def sizes_of(geometry: Geometry, inputs: int, hidden: int, layer_norm: bool, outputs: int) -> Sizes:
     padded = round_up(hidden, geometry.lanes)
-    return Sizes(inputs, hidden, padded, 4 * padded + _LINE, layer_norm)
+    return Sizes(inputs, hidden, padded, 4 * padded + _LINE, layer_norm, outputs)
 
 
 def _split(
@@ -94,15 +94,18 @@ def recurrence(
     forward: bool,
     paired: bool = False,
 ) -> Recurrence:
-    inputs, hidden, padded = sizes[:3]
+    (inputs, hidden, padded), outputs = sizes[:3], sizes.outputs
     if forward:
         panels, depth, ahead = (
             4 * padded // geometry.panel,
-            _parts(hidden, 1 + paired),
+            _parts(outputs, 1 + paired),
             _parts(inputs, 1 + paired),
         )
     else:
-        panels, depth, ahead = _parts(hidden, geometry.panel), 4 * padded, 0
+        panels, depth, ahead = _parts(outputs, geometry.panel), 4 * padded, 0
+    hr_columns, hr_depth = (
+        (0, 0) if outputs == hidden else (outputs, hidden) if forward else (hidden, outputs)
+    )
     teams, members = _split(geometry, sizes, steps, batch, threads, panels, depth, ahead)
     rows = _parts(batch, teams)
     chunk, ih_packing, hh_packing = 0, UNPACKED, PACKED
@@ -112,34 +115,32 @@ def recurrence(
         ih_packing = _packing(steps * batch, used_once=teams == 1 and chunk == steps * batch)
         hh_packing = _packing(steps * batch, used_once=teams == 1 and steps == 1)
     input_stride, state_stride = _stride(inputs), _stride(round_up(hidden, geometry.panel))
-    ih_panel, hh_panel = (_stride(round_up(each, geometry.lanes) * geometry.panel) for each in (ahead, depth))
+    ih_panel, hh_panel, hr_panel = (
+        _stride(round_up(each, geometry.lanes) * geometry.panel) for each in (ahead, depth, hr_depth)
+    )
     state = rows * state_stride
-    _, *buffers, team_size = _offsets(
-        state, paired * state, state, chunk * input_stride, chunk * sizes.gate_stride
+    _, paired_h, m, c, x, z, team_size = _offsets(
+        state, paired * state, bool(hr_depth) * state, state, chunk * input_stride, chunk * sizes.gate_stride
     )
     # A thread has its own one-dimensional parameters, scratch and, in backward, gradients of the former.
     thread_size = _offsets(VECTORS_END * padded * (2 if forward else 3))[-1]
-    held = {UNPACKED: 0, PACKED_LATE: members, PACKED: panels}
-    packed_ih, packed_hh, team_start, thread_start, size = _offsets(
-        held[ih_packing] * ih_panel,
-        held[hh_packing] * hh_panel,
+
+    def held(packing: int, panels: int) -> int:
+        return {UNPACKED: 0, PACKED_LATE: members, PACKED: panels}[packing]
+
+    *packed, team_start, thread_start, size = _offsets(
+        held(ih_packing, panels) * ih_panel,
+        held(hh_packing, panels) * hh_panel,
+        held(hh_packing, _parts(hr_columns, geometry.panel)) * hr_panel,
         teams * team_size,
         teams * members * thread_size,
     )
-    return Recurrence(
-        *(
-            teams,
-            members,
-            paired,
-            ih_packing,
-            hh_packing,
-            chunk,
-            input_stride,
-            state_stride,
-            ih_panel,
-            hh_panel,
-        ),
-        *(packed_ih, packed_hh, team_start, team_size, *buffers, thread_start, thread_size, size),
+    return Recurrence._make(
+        (
+            *(teams, members, paired, ih_packing, hh_packing, chunk, input_stride, state_stride),
+            *(ih_panel, hh_panel, hr_panel, *packed, team_start, team_size),
+            *(paired_h, m if hr_depth else 0, c, x, z, thread_start, thread_size, size),
+        )
     )
 
 
@@ -148,15 +149,15 @@ def products(
     geometry: Geometry, sizes: Sizes, tokens: int, threads: int, d_x: bool, d_ih: bool, d_hh: bool
 ) -> Products:
     inputs, hidden, padded = sizes[:3]
-    columns = (d_x + d_ih) * inputs + d_hh * hidden
+    columns = (d_x + d_ih) * inputs + d_hh * sizes.outputs
     if (tokens + FEW_TOKENS) * columns * 4 * hidden / (2 * geometry.lanes) < 2 * _WAKE_THREADS:
         threads = 1
-    column_block = min(_COLUMN_BLOCK, round_up(max(inputs, hidden), geometry.panel))
+    column_block = min(_COLUMN_BLOCK, round_up(max(inputs, sizes.outputs), geometry.panel))
     token_block = _parts(tokens, _parts(tokens, _TOKEN_BLOCK))
     input_block = _parts(tokens, round_up(_parts(tokens, 16 * geometry.rows), threads))
     input_block = round_up(max(input_block, FEW_TOKENS), geometry.rows)
     # Tasks must be small enough to even out, but every part packs the same tokens again.
-    widest = min(column_block, max(d_ih * inputs, d_hh * hidden))
+    widest = min(column_block, max(d_ih * inputs, d_hh * sizes.outputs))
     gate_parts = max(1, min(_parts(3 * threads * widest, 2 * columns), hidden // geometry.rows))
     ih_panel, token_panel = _stride(4 * padded * geometry.panel), _stride(token_block * geometry.panel)
     thread_size = _offsets(column_block // geometry.panel * token_panel)[-1]

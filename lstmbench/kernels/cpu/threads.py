@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
-from lstmbench.kernels.cpu.jobs import COUNTER_WORDS
+from lstmbench.kernels.cpu.jobs import COUNTER_WORDS, Launch, words_in
+
+JOB_START = words_in(Launch)
 
 
 class _OpenMP:
@@ -38,14 +40,27 @@ def available() -> int:
     return torch.get_num_threads() if _openmp else 1
 
 
-def run(kernel: Any, threads: int, teams: int, *job: int) -> None:
-    """Runs a kernel, without the GIL, on the flattened fields of its job. Its plan has work for `threads`."""
-    counters = array("q", bytes(8 * COUNTER_WORDS * (2 + teams)))
-    openmp = _openmp if threads > 1 else None
-    functions: Any = openmp.functions if openmp else (0, 0, 0)
-    words = array("q", (*functions, counters.buffer_info()[0], *job))  # a `jobs.Launch` comes first
-    if openmp:
-        # Always the whole pool: GNU's runtime ends the threads that a smaller region leaves out.
-        openmp.parallel(kernel, words.buffer_info()[0], torch.get_num_threads(), 0)
-    else:
-        kernel(words.buffer_info()[0])
+class Job:
+    """A kernel and the flattened fields of its job, whose plan has work for `threads`."""
+
+    __slots__ = ("_address", "_counters", "_kernel", "_openmp", "words")
+
+    def __init__(self, kernel: Any, threads: int, teams: int, *fields: int) -> None:
+        self._kernel, self._openmp = kernel, _openmp if threads > 1 else None
+        self._counters = array("q", bytes(8 * COUNTER_WORDS * (2 + teams)))
+        functions: Any = self._openmp.functions if self._openmp else (0, 0, 0)
+        self.words = array("q", (*functions, self._counters.buffer_info()[0], *fields))
+        self._address = self.words.buffer_info()[0]
+
+    def run(self) -> None:
+        """Without the GIL."""
+        if self._openmp:
+            # Always the whole pool: GNU's runtime ends the threads that a smaller region leaves out.
+            self._openmp.parallel(self._kernel, self._address, torch.get_num_threads(), 0)
+            self._counters[:] = array("q", bytes(8 * len(self._counters)))  # for the next run
+        else:
+            self._kernel(self._address)
+
+
+def run(kernel: Any, threads: int, teams: int, *fields: int) -> None:
+    Job(kernel, threads, teams, *fields).run()

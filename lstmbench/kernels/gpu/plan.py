@@ -58,8 +58,8 @@ def _plan(layer: Layer, warps: int, rows: int, team_rows: int, resident: bool, *
     return Plan(*layer, warps, rows, units, sum_words, team_rows, resident, **team)
 
 
-def stepwise(layer: Layer, warps: int) -> Plan:
-    return _plan(layer, warps, 1, 1, resident=False)
+def stepwise(layer: Layer) -> Plan:
+    return _plan(layer, min(16, max(1, _units(layer.hidden) // 128)), 1, 1, resident=False)
 
 
 def solo(layer: Layer, warps: int, rows: int) -> Plan:
@@ -84,7 +84,7 @@ def choose(layer: Layer, batch: int, gpu: Gpu) -> Plan:
     room = (2**17 if gpu.shared_bytes > 2**17 else 2**16) // (4 if layer.exact else 2)
     if 4 * units * units <= room:
         return solo(layer, units // 16, 2 if batch <= 2 * gpu.multiprocessors else 4)
-    return _choose_teams(layer, batch, gpu, room) or stepwise(layer, min(16, max(1, units // 128)))
+    return _choose_teams(layer, batch, gpu, room) or stepwise(layer)
 
 
 def _choose_teams(layer: Layer, batch: int, gpu: Gpu, room: int) -> Plan | None:

@@ -138,19 +138,17 @@ def test_inside_a_compiled_training_step(x):
 
 
 @pytest.mark.parametrize(
-    ("options", "batch", "reason"),
+    ("options", "reason"),
     [
-        ({"dtype": torch.float64}, 2, "float64"),
-        ({"dtype": torch.float16}, 2, "float16"),
-        ({"proj_size": 2}, 2, "proj_size"),
-        ({"device": "meta"}, 2, "CPU"),
-        ({}, 0, "empty batch"),
+        ({"dtype": torch.float64}, "float64"),
+        ({"dtype": torch.float16}, "float16"),
+        ({"device": "meta"}, "CPU"),
     ],
 )
-def test_refusals(options, batch, reason):
+def test_refusals(options, reason):
     model = lstmbench.LSTM(3, 4, backend="numba", **options)
     with pytest.raises(UnsupportedError, match=reason):
-        model(model.weight_ih_l0.new_zeros(2, batch, 3))
+        model(model.weight_ih_l0.new_zeros(2, 2, 3))
 
 
 def test_what_would_be_read_out_of_bounds_raises(model, x):

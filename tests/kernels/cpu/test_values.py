@@ -41,11 +41,12 @@ def _poisoned_buffers():
     inputs=st.integers(1, 70),
     hidden=st.integers(5, 70),  # LayerNorm over fewer values is too ill-conditioned to judge
     options=st.fixed_dictionaries({name: st.booleans() for name in ("layer_norm", "bias", "bidirectional")}),
+    proj_size=st.sampled_from([0, 0, 1, 4]),
     dtype=st.sampled_from([torch.float32, torch.float32, torch.bfloat16]),
 )
-def test_any_small_call(lengths, packed, inputs, hidden, options, dtype):
+def test_any_small_call(lengths, packed, inputs, hidden, options, proj_size, dtype):
     torch.manual_seed(0)
-    model = make_model(inputs, hidden, backend="numba", dtype=dtype, **options)
+    model = make_model(inputs, hidden, backend="numba", dtype=dtype, proj_size=proj_size, **options)
     assert_matches_oracle(model, max(lengths), len(lengths), lengths if packed else None)
 
 
@@ -80,17 +81,21 @@ def test_every_split_even_with_too_few_threads(teams, members, granted, lengths,
     set_threads(granted)
     monkeypatch.setattr(plan, "_split", lambda *_: (teams, members))
     monkeypatch.setattr(plan, "recurrence", plan.recurrence.__wrapped__)
-    for dtype in (torch.float32, torch.bfloat16):
-        assert_matches_oracle(
-            make_model(40, 100, layer_norm=True, backend="numba", dtype=dtype), 9, 7, lengths
-        )
+    for options in ({}, {"dtype": torch.bfloat16}, {"proj_size": 70}):
+        assert_matches_oracle(make_model(40, 100, layer_norm=True, backend="numba", **options), 9, 7, lengths)
+
+
+@pytest.mark.usefixtures("_geometry")
+@pytest.mark.parametrize(("steps", "batch"), [(1, 1), (1, 21), (20, 1), (5, 13)])
+def test_a_projection_however_its_weight_is_packed(steps, batch):
+    assert_matches_oracle(make_model(9, 150, 2, proj_size=67, layer_norm=True, backend="numba"), steps, batch)
 
 
 @pytest.mark.parametrize("threads", [16, 64])
 @pytest.mark.parametrize(("batch", "hidden"), [(32, 256), (64, 512), (1, 1024), (256, 64)])
 def test_large_calls_keep_many_cores_busy(threads, batch, hidden):
     for geometry in GEOMETRIES.values():
-        sizes = plan.sizes_of(geometry, hidden, hidden, True)
+        sizes = plan.sizes_of(geometry, hidden, hidden, True, hidden)
         split = plan.recurrence(geometry, sizes, 100, batch, threads, True)
         assert threads / 2 <= split.teams * split.members <= threads
 

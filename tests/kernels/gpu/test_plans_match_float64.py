@@ -34,6 +34,11 @@ def test_packed_stack_in_both_directions(hidden, batch, layer_norm):
     assert_matches_oracle(model, 3, batch, [1 + 2 * row % 3 for row in range(batch)])
 
 
+@pytest.mark.parametrize(("layer_norm", "lengths"), [(True, None), (False, [1, 3, 2])])
+def test_a_projection(layer_norm, lengths):
+    assert_matches_oracle(triton_model(9, 20, 2, proj_size=7, layer_norm=layer_norm), 3, 3, lengths)
+
+
 @pytest.mark.parametrize(
     ("hidden", "batch"), [(1, 1)] if INTERPRETED else [(1, 1), (100, 999), (300, 301), (5000, 2)]
 )

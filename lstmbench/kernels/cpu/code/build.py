@@ -16,7 +16,7 @@ from lstmbench.kernels.cpu.code.machine import denormals_flushed
 from lstmbench.kernels.cpu.code.settings import TARGET
 from lstmbench.kernels.cpu.code.structs import StructType
 from lstmbench.kernels.cpu.code.vector import INT64
-from lstmbench.kernels.cpu.jobs import KERNELS, Launch
+from lstmbench.kernels.cpu.jobs import KERNELS, Launch, words_in
 
 
 def _with_entry_point(kernel: Any) -> binding.ModuleRef:
@@ -35,7 +35,7 @@ def _with_entry_point(kernel: Any) -> binding.ModuleRef:
     body = cgutils.get_or_insert_function(
         module, context.call_conv.get_function_type(returned, arguments), compiled.fndesc.mangled_name
     )
-    values = (entry.args[0], builder.gep(entry.args[0], [INT64(launch.words)]))
+    values = (entry.args[0], builder.gep(entry.args[0], [INT64(words_in(Launch))]))
     with denormals_flushed(builder):
         # Not inlined, or LLVM could move arithmetic across the change of mode.
         context.call_conv.call_function(builder, body, returned, arguments, values, attrs=("noinline",))

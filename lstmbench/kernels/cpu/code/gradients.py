@@ -3,7 +3,15 @@
 Threads take tasks as they come free. One task computes all of each value, so the bits do not depend on who.
 """
 
-from lstmbench.kernels.cpu.code.products import LINE, Matrix, multiply_gates, multiply_transposed, pack, parts
+from lstmbench.kernels.cpu.code.products import (
+    LINE,
+    Blocks,
+    Matrix,
+    multiply_gates,
+    multiply_transposed,
+    pack,
+    parts,
+)
 from lstmbench.kernels.cpu.code.rows import first_token, read_floats, read_token
 from lstmbench.kernels.cpu.code.settings import LANES, PANEL, function
 from lstmbench.kernels.cpu.code.team import Group, everyone, next_task, share, wait
@@ -15,7 +23,7 @@ from lstmbench.kernels.cpu.jobs import Floats, Gradients, Launch
 def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
     steps, sizes, plan = job.steps, job.sizes, job.plan
     hidden = sizes.hidden
-    result, width = (job.d_weight_ih, sizes.inputs) if of_x else (job.d_weight_hh, hidden)
+    result, width = (job.d_weight_ih, sizes.inputs) if of_x else (job.d_weight_hh, sizes.outputs)
     stride = parts(width, LANES) * LANES
     column = task // plan.gate_parts * plan.column_block
     columns = min(plan.column_block, width - column)
@@ -35,7 +43,7 @@ def _weight_task(job: Gradients, of_x: bool, task: int, packed: Matrix) -> None:
             elif t:
                 read_token(job.y, steps, t - 1, row, column, columns, place, packed.stride)
             else:
-                read_floats(job.first_h + (row * hidden + column), columns, place, packed.stride)
+                read_floats(job.first_h + (row * width + column), columns, place, packed.stride)
         top = first
         while top < last:
             gate = top // hidden
@@ -74,11 +82,11 @@ def gradients(launch: Launch, job: Gradients) -> None:
     packed_ih = Matrix(job.workspace, plan.ih_panel)
     if address_of(job.d_x):
         first, last = share(threads, 4 * sizes.padded)
-        pack(sizes, packed_ih, job.weight_ih, sizes.inputs, first, last)
+        pack(Blocks(sizes.hidden, sizes.padded), packed_ih, job.weight_ih, sizes.inputs, first, last)
         wait(threads)
 
     # The long tasks come first, so that the short ones can even out the end.
-    hh_end = _blocks(job, job.d_weight_hh, sizes.hidden) * plan.gate_parts
+    hh_end = _blocks(job, job.d_weight_hh, sizes.outputs) * plan.gate_parts
     ih_end = hh_end + _blocks(job, job.d_weight_ih, sizes.inputs) * plan.gate_parts
     end = ih_end + _blocks(job, job.d_x, sizes.inputs) * parts(job.steps.tokens, job.plan.input_block)
     own = Matrix(job.workspace + (plan.thread_start + threads.rank * plan.thread_size), plan.token_panel)

@@ -22,6 +22,13 @@ class Matrix(NamedTuple):
     stride: int  # between rows or, when packed, between panels
 
 
+class Blocks(NamedTuple):
+    """How a weight's rows map to padded ones: each block of `rows` takes the room of `padded`."""
+
+    rows: int
+    padded: int
+
+
 class Strides(NamedTuple):
     """Along the depth of a product, in each operand."""
 
@@ -202,25 +209,25 @@ def multiply_transposed(
 
 
 @function
-def _gate_rows(sizes: Sizes, weight: Floats, depth: int, column: int) -> tuple[Floats, int]:
-    """The row of a weight that gives a column of the padded gates, and how many its gate has from there."""
-    gate, unit = column // sizes.padded, column % sizes.padded
-    return weight + (gate * sizes.hidden + unit) * depth, sizes.hidden - unit
+def _source(blocks: Blocks, weight: Floats, depth: int, padded_row: int) -> tuple[Floats, int]:
+    """The weight's row for a padded one, or the last before it, and how many its block has from there."""
+    block, unit = padded_row // blocks.padded, padded_row % blocks.padded
+    return weight + (block * blocks.rows + min(unit, blocks.rows - 1)) * depth, blocks.rows - unit
 
 
 @function
-def pack_transposed(sizes: Sizes, out: Matrix, weight: Floats, depth: int, first: int, last: int) -> None:
-    """Packs panels `first` to `last` of weightᵀ, [depth, 4 * padded]."""
+def pack_transposed(blocks: Blocks, out: Matrix, weight: Floats, depth: int, first: int, last: int) -> None:
+    """Packs panels `first` to `last` of the padded weightᵀ."""
     for column in range(first * PANEL, last * PANEL, LANES):
-        source, count = _gate_rows(sizes, weight, depth, column)
+        source, count = _source(blocks, weight, depth, column)
         transpose(out.data + (column // PANEL * out.stride + column % PANEL), source, count, depth)
 
 
 @function
-def pack(sizes: Sizes, out: Matrix, weight: Floats, width: int, first: int, last: int) -> None:
-    """Packs rows `first` to `last` of the weight as [4 * padded, width], with zeros between its gates."""
+def pack(blocks: Blocks, out: Matrix, weight: Floats, width: int, first: int, last: int) -> None:
+    """Packs rows `first` to `last` of the padded weight, with zeros between its blocks."""
     for r in range(first, last):
-        source, count = _gate_rows(sizes, weight, width, r)
+        source, count = _source(blocks, weight, width, r)
         place = out.data + r * PANEL
         if count > 0:
             read_floats(source, width, place, out.stride)
@@ -231,7 +238,7 @@ def pack(sizes: Sizes, out: Matrix, weight: Floats, width: int, first: int, last
 
 @function
 def multiply_unpacked(
-    sizes: Sizes,
+    blocks: Blocks,
     out: Matrix,
     start: Matrix,
     a: Matrix,
@@ -244,7 +251,7 @@ def multiply_unpacked(
 ) -> None:
     """out = start + a @ weightᵀ, as `multiply` after `pack_transposed`, but from the weight as it lies."""
     for column in range(first * PANEL, last * PANEL, LANES):
-        source, count = _gate_rows(sizes, weight, depth, column)
+        source, count = _source(blocks, weight, depth, column)
         for r in range(rows):
             product = dots(row(a, r), source, count, depth, paired)
             row(out, r)[column] = row(start, r)[column] + product

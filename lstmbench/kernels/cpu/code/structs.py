@@ -7,19 +7,17 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
 
 from lstmbench.kernels.cpu.code.vector import FLOATS, INT64
-from lstmbench.kernels.cpu.jobs import Floats, Words
+from lstmbench.kernels.cpu.jobs import Floats, Words, place_of
 
 
 class StructType(types.Type):
     def __init__(self, layout: type) -> None:
         super().__init__(layout.__name__)
-        self.fields: dict[str, tuple[int, Any]] = {}
-        self.words = 0
         scalars = {int: types.int64, Words: types.int64, Floats: FLOATS}
-        for name, annotation in layout.__annotations__.items():
-            kind = scalars[annotation] if annotation in scalars else StructType(annotation)
-            self.fields[name] = (self.words, kind)
-            self.words += kind.words if isinstance(kind, StructType) else 1
+        self.fields: dict[str, tuple[int, Any]] = {
+            name: (place_of(layout, name), scalars[kind] if kind in scalars else StructType(kind))
+            for name, kind in layout.__annotations__.items()
+        }
 
 
 @register_model(StructType)

@@ -4,7 +4,7 @@ import psutil
 import pynvml
 import pytest
 
-from lstmbench.speed.disturbance import CpuWatch, GpuWatch
+from lstmbench.runtime.disturbance import CpuWatch, GpuWatch
 
 
 @pytest.mark.parametrize(

@@ -37,14 +37,11 @@ def pick(
     lists: Any = {key: tuple(values) for key, values in only.items()}
     sweep = Sweep(layer_norm=(layer_norm,), **lists)
     machine = describe(device, threads)["machine"]
-    # `precompile` has the backends compile and warm up side by side.
-    experiment = Experiment(
-        name="pick", sweep=(sweep,), timing=Timing(seconds=0.4, turns=12), precompile=True
-    )
+    experiment = Experiment(name="pick", sweep=(sweep,), timing=Timing(seconds=0.4, turns=12))
     experiment = experiment.resolve(machine["device"])
     ((group, cases),) = experiment.groups().items()
     say(f"{summary(machine)}. Measuring {group}")
-    with closing(Bench(experiment, machine["device"], machine["threads"])) as bench:
+    with closing(Bench(experiment, machine["device"], machine["threads"], compile_together=True)) as bench:
         choice = Choice(bench.measure(cases), budget, machine["device"])
     if as_json:
         print(json.dumps(choice.to_json() | {"machine": machine}, indent=2))

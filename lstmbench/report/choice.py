@@ -65,7 +65,8 @@ class Choice:
                 f"No backend fits in {words.size(self.budget)}." if ran else "No backend gave a result.",
             ]
         best, *tied = self.standing.leaders
-        lines.append("Start-up was measured with the backends sharing the cores.")
+        if len(shared := [r.case.backend for r in self.records if r.time and not r.startup_alone]) > 1:
+            lines.append(f"{words.listing(shared)} started up side by side, and would take less alone.")
         lines.append(f"\nUse {best}{f', which ties with {words.listing(tied)}' if tied else ''}.")
         return lines + [f"\n    {line}" for line in [self.python()] if line]
 

@@ -10,9 +10,10 @@ TOP = 12
 
 def tables(case: Case, profile: Profile) -> list[Table]:
     outside = max(0.0, profile.profiled_s - sum(operator.seconds for operator in profile.host))
+    unseen = "Python and the fused kernel" if case.backend == "numba" and case.mode != "train" else "Python"
     host = [
         *profile.host,
-        Operator("outside operators: Python, and numba's kernels in inference", 0, outside),
+        Operator(f"outside operators: {unseen}", 0, outside),
     ]
     found = [_table("On the CPU", host, case.steps_a_call)]
     return found + ([_table("On the GPU", profile.gpu, case.steps_a_call)] if profile.gpu else [])

@@ -11,6 +11,7 @@ from typing import Any
 
 from lstmbench.experiments.settings import Experiment
 from lstmbench.results.records import Case, SpeedRecord
+from lstmbench.runtime import caches
 from lstmbench.runtime.disturbance import CpuWatch, GpuWatch
 from lstmbench.runtime.machine import allocated_cores
 from lstmbench.runtime.worker import Worker, WorkerError
@@ -29,12 +30,21 @@ _REFEREE: Seat = ("", False)
 
 
 class Bench:
-    """`plugins` are modules that each worker imports first, and that may add backends."""
+    """`plugins` are modules that each worker imports first, and that may add backends.
+
+    With `compile_together`, the backends that have a compiler start up side by side.
+    """
 
     def __init__(
-        self, experiment: Experiment, device: str, threads: int, plugins: Sequence[str] = ()
+        self,
+        experiment: Experiment,
+        device: str,
+        threads: int,
+        plugins: Sequence[str] = (),
+        compile_together: bool = False,
     ) -> None:
         self.experiment, self.device, self.threads, self.plugins = experiment, device, threads, tuple(plugins)
+        self._compile_together = compile_together
         self._workers: dict[Seat, Worker] = {}
         self._used: set[Worker] = set()
         self._random = Random(experiment.seed)
@@ -60,7 +70,7 @@ class Bench:
         return records
 
     def _measure(self, cases: Sequence[Case]) -> list[SpeedRecord]:
-        records = [SpeedRecord(case, startup_alone=not self.experiment.precompile) for case in cases]
+        records = [SpeedRecord(case, startup_alone=not self._in_company(case, "start")) for case in cases]
         with tempfile.TemporaryDirectory(prefix="lstmbench-") as scratch:
             paths = {case.layer_norm: Path(scratch, f"{case.layer_norm}.pt") for case in cases}
             self._launch(records)
@@ -183,11 +193,16 @@ class Bench:
     ) -> list[tuple[SpeedRecord, Any]]:
         """Runs an untimed step for every case that is still running, and gives the answers that came."""
         running, answers = _running(records), []
-        for batch in [running] if self.experiment.precompile else [[record] for record in running]:
+        together = [record for record in running if self._in_company(record.case, step)]
+        for batch in [*([record] for record in running if record not in together), together]:
             for record in batch:
                 self._worker(record).send(STEPS + step, *arguments(record.case))
             answers += [(record, self._receive(record)) for record in batch]
         return [(record, answer) for record, answer in answers if record.status == "ok"]
+
+    def _in_company(self, case: Case, step: str) -> bool:
+        compiles = step == "start" and case.backend in caches.VARIABLES
+        return bool(self.experiment.precompile) or (self._compile_together and compiles)
 
     def _receive(self, record: SpeedRecord) -> Any:
         try:

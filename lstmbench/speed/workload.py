@@ -35,12 +35,13 @@ class Workload:
 
         torch.manual_seed(seed)
         source = _well_conditioned_model(case, device).to(rounded).to(dtype).train(self.training)
-        self.model: Any = source if case.backend in BACKENDS else self._module(case.backend, source)
         directions, outputs = 1 + case.bidirectional, case.proj_size or case.hidden_size
         self.x, leading = _input(case, draw)
         h, c = (0.5 * draw(case.layers * directions, case.batch, n) for n in (outputs, case.hidden_size))
         self.state = (h, c)
         self.pushed = draw(*leading, directions * outputs) if self.training else None
+        # Last, since a module draws random numbers of its own.
+        self.model: Any = source if case.backend in BACKENDS else self._module(case.backend, source)
         own = dict(self.model.named_parameters())
         self.leaves = {"input": _values(self.x).requires_grad_(self.training)}
         self.leaves |= {name: own[name] for name, _ in source.named_parameters() if self.training}

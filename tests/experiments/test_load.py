@@ -85,3 +85,9 @@ def test_the_example_in_the_docs_loads(tmp_path):
 def test_a_mistake_names_its_key(tmp_path, text, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         load(tmp_path, text)
+
+
+def test_lists_in_a_shape_make_a_grid(tmp_path):
+    text = "[[sweep]]\nshapes = [{seq_len = 4, batch = [1, 2], hidden_size = 8, packed = [false, true]}]"
+    shapes = load(tmp_path, text).sweep[0].shapes
+    assert list(map(str, shapes)) == [f"T=4 B={b} H=8{packed}" for b in (1, 2) for packed in ("", " packed")]

@@ -112,7 +112,7 @@ def test_calls_that_repay_the_start_up():
 
 def test_numbers_keep_their_unit_and_three_digits():
     assert [words.seconds(s) for s in (0.000123, 0.0999, 2, 1234)] == [
-        "0.123 ms",
+        "123 \N{MICRO SIGN}s",
         "99.9 ms",
         "2.00 s",
         "1,230 s",

@@ -37,7 +37,7 @@ class Choice:
                     f"{words.seconds(time.low)} to {words.seconds(time.high)}",
                 ]
                 times += [words.seconds(record.percentile(99))] * streams
-                start_up = words.seconds(record.startup_s) + " (compiled)" * (record.startup_cache == "cold")
+                start_up = words.start_up(record) + " (compiled)" * (record.startup_cache == "cold")
                 rows.append(
                     [
                         words.with_kernel(record),

@@ -205,7 +205,7 @@ def _start_up(run: Run) -> Section:
                 if record.startup_s is None:
                     continue
                 cache = {"cold": "compiled", "warm": "loaded from cache"}.get(record.startup_cache, NONE)
-                took = words.seconds(record.startup_s) + ("" if record.startup_alone else " (cores shared)")
+                took = words.start_up(record) + ("" if record.startup_alone else " (cores shared)")
                 repaid = NONE if record in ready else calls_to_repay(record, next(iter(ready), None))
                 case = f"{words.kind(layer_norm)}, {_workload(group)}"
                 rows[record.startup_fresh].append([record.case.backend, case, took, cache, repaid])

@@ -36,6 +36,12 @@ def seconds(value: float | None) -> str:
     return _scaled(value, {1e-6: " \N{MICRO SIGN}s", 1e-3: " ms", 1: " s"})
 
 
+def start_up(record: SpeedRecord) -> str:
+    """It is a difference between calls, so anything less than one is lost in their noise."""
+    time, taken = record.time, record.startup_s
+    return "under one call" if time and taken is not None and taken < time.value else seconds(taken)
+
+
 def size(value: float | None) -> str:
     return _scaled(value, {2**10: " KiB", 2**20: " MiB", 2**30: " GiB"})
 

@@ -46,7 +46,7 @@ class Sizes(NamedTuple):
     inputs: int
     hidden: int
     padded: int  # `hidden` in whole vectors: the distance between gates. Padding may hold anything.
-    gate_stride: int  # a row of gates: 4 * padded, then a cache line for their inverse deviations
+    gate_stride: int  # a row of gates: 4 * padded, then, as a rule, a cache line for their inverse deviations
     layer_norm: int
     outputs: int  # the width of h: less than `hidden` if there is a projection
 

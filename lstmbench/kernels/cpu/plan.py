@@ -39,7 +39,9 @@ def _offsets(*sizes: int) -> list[int]:
 @lru_cache(maxsize=256)
 def sizes_of(geometry: Geometry, inputs: int, hidden: int, layer_norm: bool, outputs: int) -> Sizes:
     padded = round_up(hidden, geometry.lanes)
-    return Sizes(inputs, hidden, padded, 4 * padded + _LINE, layer_norm, outputs)
+    # The extra line also keeps long rows from competing for the same cache sets.
+    extra = _LINE if layer_norm or padded > _LINE else 0
+    return Sizes(inputs, hidden, padded, 4 * padded + extra, layer_norm, outputs)
 
 
 def _split(

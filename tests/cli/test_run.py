@@ -63,7 +63,7 @@ def test_an_interrupted_run_resumes_and_ends_in_a_report(tmp_path):
         ("run quik", "unknown experiment 'quik'; did you mean 'quick'?"),
         ("run missing.toml", "cannot read missing.toml"),
         ("run --backend tritn", "did you mean 'triton'?"),
-        ("run --shape 100x64", "--shape must be TxBxH"),
+        ("run --shape 100x64", "a shape must be TxBxH"),
         ("run --shape 0x1x1", "at least 1"),
         ("run --mode training", "did you mean 'train'?"),
         ("run --device tpu", "unknown device 'tpu'"),

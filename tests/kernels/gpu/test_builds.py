@@ -49,8 +49,9 @@ def build(monkeypatch, capability, plan, dtype):
         monkeypatch.setattr(launch, name, kernel)
     monkeypatch.setattr(launch, "choose", lambda *_: plan)
     hidden = plan.hidden
-    shapes = [(4 * hidden, 1), (4 * hidden, hidden), *[(4 * hidden,)] * 5, (hidden,), (hidden,)]
-    weights = Weights(*(torch.zeros(s, dtype=dtype) for s in shapes[: 9 if plan.layer_norm else 4]))
+    gates, cell = torch.zeros(4 * hidden, dtype=dtype), torch.zeros(hidden, dtype=dtype)
+    norms = (gates, gates, cell, cell) if plan.layer_norm else ()
+    weights = Weights(gates[:, None], gates.outer(cell), gates, gates, None, *norms)
     x, state = torch.zeros(1, 1, 1, dtype=dtype), torch.zeros(1, 1, hidden, dtype=dtype)
     y, _, _, saved = launch.forward(x, None, state, state, weights, save=True)
     launch.backward(x, None, state, weights, saved, (y, state, state), overwrite=True)

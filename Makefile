@@ -18,7 +18,7 @@ bench: $(READY)
 	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
 
 test: $(READY_FOR_DEVELOPMENT)
-	$(PYTHON) -m pytest $(ARGS)
+	$(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Installs nothing: it takes PYTHON, or else .venv, or else the python3 on the path.
 gpu-check:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from hypothesis import settings
@@ -15,6 +17,11 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         (pytest.fail if item.config.getoption("--require-cuda") else pytest.skip)("needs an NVIDIA GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_xdist_in_child_processes():
+    os.environ.pop("PYTEST_XDIST_WORKER", None)  # pytest-benchmark would switch itself off there
 
 
 @pytest.fixture(autouse=True)

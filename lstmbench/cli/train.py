@@ -15,6 +15,9 @@ def train(
     data: Annotated[str, typer.Option(help="A UTF-8 text file, or tinyshakespeare.")] = DEFAULT_TEXT,
     out: Annotated[Path | None, typer.Option(help="The run's folder. Default: under runs/.")] = None,
     backend: Annotated[str, typer.Option(help="The backend of both models.")] = Convergence.backend,
+    plain_backend: Annotated[
+        str | None, typer.Option(help="Another backend for the plain model, such as native.")
+    ] = None,
     device: Device = "auto",
     steps: Annotated[int, typer.Option(min=1, help="Training steps for each model.")] = Convergence.steps,
     threads: Threads = None,
@@ -26,9 +29,10 @@ def train(
     from lstmbench.results.training import read_training
 
     try:
-        experiment = Experiment(name="train", convergence=Convergence(steps=steps, backend=backend))
+        convergence = Convergence(steps=steps, backend=backend, plain_backend=plain_backend)
     except ValueError as error:
         raise UsageError(str(error)) from None
+    experiment = Experiment(name="train", convergence=convergence)
     with resumable():
         folder = run_experiment(experiment, out, device=device, threads=threads, data=data)
     records = read_training(folder, "convergence")

@@ -1,12 +1,14 @@
 """A worker's main loop: call what the parent names, and send back the result or the kind of failure."""
 
+import gc
 import os
 import signal
 import sys
 import threading
 from collections.abc import Generator
+from functools import cache
+from importlib import import_module
 from multiprocessing.connection import Connection
-from pkgutil import resolve_name
 from typing import Any
 
 from lstmbench.backends import UnsupportedError
@@ -25,8 +27,20 @@ def classify(error: Exception) -> tuple[str, str]:
     return "oom" if exhausted else "error", f"{type(error).__name__}: {error}"
 
 
+@cache
+def _load(module: str) -> Any:
+    """Collecting garbage would take a quarter of torch's import, and find next to none."""
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _answer(connection: Connection, function: str, args: tuple[Any, ...]) -> Any:
-    result = resolve_name(function)(*args)
+    module, _, name = function.partition(":")
+    result = getattr(_load(module), name)(*args)
     while isinstance(result, Generator):
         try:
             connection.send(("message", next(result)))

@@ -49,10 +49,12 @@ class Convergence(Training):
     steps: int = 800
     validations: int = 20  # evenly spaced, the last after the final step
     backend: str = "auto"
+    plain_backend: str | None = None  # if the plain model is to run on another
 
     def __post_init__(self) -> None:
         super().__post_init__()
         backends.check_name(self.backend)
+        backends.check_name(self.plain_backend or self.backend)
 
     @property
     def turn_steps(self) -> int:

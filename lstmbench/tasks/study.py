@@ -37,7 +37,8 @@ def run_convergence(
     folder: RunFolder, corpus: Corpus, settings: Convergence, on_progress: OnProgress = lambda *_: None
 ) -> list[TrainingRecord]:
     """The learning curves of the plain model and the LayerNorm one, unless they have a record."""
-    arms = [_Arm(settings.backend, layer_norm, f"{layer_norm}") for layer_norm in (False, True)]
+    plain = settings.plain_backend or settings.backend
+    arms = [_Arm(plain, False, "plain"), _Arm(settings.backend, True, "LayerNorm")]
     return _Runner(folder, "convergence", corpus, settings, on_progress).run([arms])
 
 

@@ -14,6 +14,7 @@ def test_train_goes_from_a_file_to_a_verdict_without_noise(tmp_path):
     (tmp_path / "fox.txt").write_text(TEXT)
     out = tmp_path / "out"
     options = ["--data", tmp_path / "fox.txt", "--out", out, "--backend", "eager", "--device", "cpu"]
+    options += ["--plain-backend", "native"]
     command = [sys.executable, "-m", "lstmbench", "train", *options, "--steps", "3", "--threads", "1"]
     done = subprocess.run(command, capture_output=True, text=True)
 
@@ -21,8 +22,8 @@ def test_train_goes_from_a_file_to_a_verdict_without_noise(tmp_path):
     assert "one seed" in done.stdout
     assert all(line.startswith(("Running", "Saving", "learning curves")) for line in done.stderr.splitlines())
     rows = list(csv.DictReader((out / "convergence.csv").read_text().splitlines()))
-    assert [(row["layer_norm"], row["step"]) for row in rows] == [
-        (n, s) for n in ("False", "True") for s in "123"
+    assert [(row["layer_norm"], row["backend"], row["step"]) for row in rows] == [
+        (*arm, step) for arm in (("False", "native"), ("True", "eager")) for step in "123"
     ]
     assert 0 < float(rows[0]["seconds"]) < float(rows[1]["seconds"]) < float(rows[2]["seconds"])
     assert json.loads((out / "run.json").read_text())["settings"]["text"]["name"] == "fox.txt"

@@ -3,7 +3,9 @@
 # make bench TORCH="torch==2.11.0 --index-url https://download.pytorch.org/whl/cu126"
 #                                       another build of torch, as pip's arguments
 # make bench PYTHON=/path/to/python     an environment that you already have; nothing is installed
+# make gate BASE=v1.0                   another revision to compare against
 EXPERIMENT = quick
+BASE = main
 TORCH = torch -c constraints.txt
 
 ifneq ($(origin PYTHON),command line)
@@ -12,10 +14,13 @@ READY = .venv/installed
 READY_FOR_DEVELOPMENT = .venv/installed-dev
 endif
 
-.PHONY: bench test lint gpu-check FORCE
+.PHONY: bench gate test lint gpu-check FORCE
 
 bench: $(READY)
 	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
+
+gate: $(READY)
+	$(PYTHON) -m lstmbench gate --base "$(BASE)" $(ARGS)
 
 test: $(READY_FOR_DEVELOPMENT)
 	$(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)

@@ -1,4 +1,4 @@
-"""The one error that the command line turns into a single line and exit code 2."""
+"""The errors that the command line turns into a single line and an exit code."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class UsageError(ValueError):
     """Bad usage or input. The message says what is wrong and, where it can, what to do."""
+
+
+class NotComparableError(Exception):
+    """There is nothing trustworthy to compare. The message says why."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> UsageError:

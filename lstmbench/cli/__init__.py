@@ -5,12 +5,14 @@ from typing import Any
 
 import typer
 
+from lstmbench.cli.compare import compare
+from lstmbench.cli.gate import gate
 from lstmbench.cli.pick import pick
 from lstmbench.cli.profile import profile
 from lstmbench.cli.report import report
 from lstmbench.cli.run import run
 from lstmbench.cli.train import train
-from lstmbench.errors import UsageError
+from lstmbench.errors import NotComparableError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run)
@@ -18,6 +20,8 @@ app.command()(pick)
 app.command()(profile)
 app.command()(train)
 app.command()(report)
+app.command()(gate)
+app.command()(compare)
 
 # Click's UsageError, which lives in Click or in Typer's copy of it, by version.
 _BAD_ARGUMENTS: Any = typer.BadParameter.__base__
@@ -29,12 +33,14 @@ def lstmbench() -> None:
 
 
 def main() -> None:
-    """Exits with 0 if all is well, 1 if a case failed, and 2 on bad usage or input."""
+    """Exits with 0 if all is well, 1 if a case failed, 2 on bad input, and 3 with nothing to compare."""
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="lstmbench", standalone_mode=False))
     except _BAD_ARGUMENTS as error:
-        message = error.format_message()
+        message, code = error.format_message(), 2
     except (UsageError, OSError) as error:
-        message = str(error)
+        message, code = str(error), 2
+    except NotComparableError as error:
+        message, code = str(error), 3
     print("lstmbench:", *message.split(), file=sys.stderr)
-    sys.exit(2)
+    sys.exit(code)

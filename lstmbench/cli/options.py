@@ -15,6 +15,15 @@ LayerNorm = Annotated[bool, typer.Option("--layer-norm", help="With LayerNorm.")
 DtypeText = Annotated[str, typer.Option(help="float32, tf32, bfloat16 or float16.")]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")]
+Backends = Annotated[list[str] | None, typer.Option(help="Only this backend, or FILE.py:Class. Repeatable.")]
+Shapes = Annotated[list[str] | None, typer.Option(help="Only this TxBxH. Repeatable.")]
+Modes = Annotated[list[str] | None, typer.Option(help="Only train, infer or stream. Repeatable.")]
+Dtypes = Annotated[
+    list[str] | None, typer.Option(help="Only float32, tf32, bfloat16 or float16. Repeatable.")
+]
+Threshold = Annotated[
+    int, typer.Option(min=1, max=1000, help="The change, in percent, that a pass rules out.")
+]
 
 _UNITS = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 

@@ -13,9 +13,7 @@ def pick(
     layer_norm: options.LayerNorm = False,
     dtype: options.DtypeText = "float32",
     memory: Annotated[str | None, typer.Option(help="The most that a call may need, such as 200MiB.")] = None,
-    backend: Annotated[
-        list[str] | None, typer.Option(help="Only this backend, or FILE.py:Class. Repeatable.")
-    ] = None,
+    backend: options.Backends = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     device: options.Device = "auto",
     threads: options.Threads = None,

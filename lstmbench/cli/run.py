@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lstmbench.cli.options import Device, Threads
+from lstmbench.cli.options import Backends, Device, Dtypes, Modes, Shapes, Threads
 
 
 def run(
@@ -15,14 +15,10 @@ def run(
     out: Annotated[
         Path | None, typer.Option(help="The run's folder; an unfinished run resumes. Default: under runs/.")
     ] = None,
-    backend: Annotated[
-        list[str] | None, typer.Option(help="Only this backend, or FILE.py:Class. Repeatable.")
-    ] = None,
-    shape: Annotated[list[str] | None, typer.Option(help="Only this TxBxH. Repeatable.")] = None,
-    mode: Annotated[list[str] | None, typer.Option(help="Only train, infer or stream.")] = None,
-    dtype: Annotated[
-        list[str] | None, typer.Option(help="Only float32, tf32, bfloat16 or float16. Repeatable.")
-    ] = None,
+    backend: Backends = None,
+    shape: Shapes = None,
+    mode: Modes = None,
+    dtype: Dtypes = None,
     speed_only: Annotated[bool, typer.Option("--speed-only", help="Leave out the Lightning fits.")] = False,
     data: Annotated[
         str | None, typer.Option(help="The fits' text: a file, or tinyshakespeare. Default: Python's help.")

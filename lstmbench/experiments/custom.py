@@ -12,13 +12,17 @@ ENTRY_POINTS = "lstmbench.backends"
 TORCHS_OWN = ("nn.LSTM", "nn.LSTMCell")
 
 
+def is_users(name: str) -> bool:
+    return name not in BACKENDS and name not in PEERS and name not in TORCHS_OWN
+
+
 def check_name(name: str) -> None:
     if file := file_of(name):
         if not name.rpartition(":")[2].isidentifier():
             raise UsageError(f"backend {name!r} must name a class, as in {file.name}:MyLSTM")
         if not file.is_file():
             raise UsageError(f"backend {name!r}: there is no file {file}")
-    elif name not in BACKENDS and name not in PEERS and name not in TORCHS_OWN:
+    elif is_users(name):
         installed = metadata.entry_points(group=ENTRY_POINTS).names
         if name not in installed:
             raise unknown("backend", name, [*BACKENDS, *PEERS, *TORCHS_OWN, *sorted(installed)])

@@ -1,14 +1,14 @@
-"""The figures of sweeps, as SVG."""
+"""The figures of sweeps and histories, as SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lstmbench.report import words
 from lstmbench.report.figures import WIDTH, colour, style, to_svg
@@ -18,9 +18,9 @@ class Point(NamedTuple):
     backend: str
     layer_norm: bool
     size: int
-    rate: float
-    high: float
-    low: float
+    value: float
+    one_end: float  # of its interval
+    other_end: float
 
 
 class Cell(NamedTuple):
@@ -32,29 +32,38 @@ class Cell(NamedTuple):
 
 @style()
 def curves(points: Sequence[Point], axis: str) -> str:
+    figure, axes = _lines(points, words.rate)
+    axes.set(xscale="log", xlabel=axis, ylabel="tokens a second")
+    sizes = sorted({point.size for point in points})
+    axes.set_xticks(sizes, map(str, sizes))
+    axes.minorticks_off()
+    return to_svg(figure)
+
+
+@style()
+def history(points: Sequence[Point]) -> str:
+    figure, axes = _lines(points, words.seconds)
+    axes.set(xlabel="run", ylabel="a call")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.minorticks_off()
+    return to_svg(figure)
+
+
+def _lines(points: Sequence[Point], spell: Callable[[float], str]) -> tuple[Figure, Axes]:
     figure, frame = Figure((WIDTH, 3.3), layout="constrained"), pd.DataFrame(points).sort_values("size")
     axes = figure.subplots()
     for (backend, layer_norm), line in frame.groupby(["backend", "layer_norm"]):
-        look = {
-            "color": colour(backend),
-            "linestyle": "-" if layer_norm else "--",
-            "marker": "o",
-            "markersize": 4,
-        }
-        sns.lineplot(line, x="size", y="rate", estimator=None, ax=axes, **look)
-        axes.fill_between(
-            line["size"], line["low"], line["high"], color=colour(backend), alpha=0.15, linewidth=0
-        )
-    axes.set(xscale="log", yscale="log", xlabel=axis, ylabel="tokens a second")
-    sizes = frame["size"].unique()
-    axes.set_xticks(sizes, map(str, sizes))
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter(lambda value, _: words.rate(value))
-    axes.minorticks_off()
+        shade = colour(backend)
+        axes.plot(line["size"], line["value"], "o-" if layer_norm else "o--", color=shade, markersize=4)
+        axes.fill_between(line["size"], line["one_end"], line["other_end"], color=shade, alpha=0.15, lw=0)
+    axes.set_yscale("log")
+    narrow = frame["value"].max() < 5 * frame["value"].min()
+    axes.yaxis.set_major_locator(MaxNLocator(5) if narrow else LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter(lambda value, _: spell(value))
     names = list(dict.fromkeys(point.backend for point in points))
     keys = [Line2D([], [], color=colour(name)) for name in names]
     figure.legend(keys, names, loc="outside upper center", ncols=3, fontsize=8.5, frameon=False)
-    return to_svg(figure)
+    return figure, axes
 
 
 @style()

@@ -74,9 +74,11 @@ class RunFolder:
         except ValueError:
             raise UsageError(f"{file} is damaged: a line of it is not JSON") from None
 
+    def write(self, name: str, text: str) -> None:
+        _replace(self.path / name, text)
+
     def write_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Replaces `<name>.csv`."""
-        _replace(self.path / f"{name}.csv", to_csv(rows))
+        self.write(f"{name}.csv", to_csv(rows))
 
     def speed(self) -> list[SpeedRecord]:
         """One record a case: the latest, where an interrupted group was measured again."""

@@ -1,11 +1,21 @@
 """Medians and ratios with 95% intervals that assume nothing about the shape of the noise."""
 
 from collections.abc import Sequence
-from math import comb
+from math import comb, log
 from statistics import median
 from typing import NamedTuple
 
-__all__ = ["MIN_SAMPLES", "TIE_MARGIN", "Estimate", "is_tie", "median", "median_interval", "ratio_interval"]
+__all__ = [
+    "MIN_SAMPLES",
+    "TIE_MARGIN",
+    "Estimate",
+    "is_tie",
+    "log_median",
+    "median",
+    "median_interval",
+    "ratio_interval",
+    "spread",
+]
 
 # With fewer samples even their whole range holds the median less than 95% of the time.
 MIN_SAMPLES = 6
@@ -37,6 +47,18 @@ def ratio_interval(a: Sequence[float], b: Sequence[float], *, paired: bool) -> E
         return Estimate(value, top.low / bottom.high, top.high / bottom.low)
     _, low, high = median_interval([x / y for x, y in zip(a, b, strict=False)])
     return Estimate(value, min(low, value), max(high, value))
+
+
+def log_median(samples: Sequence[float]) -> tuple[float, float]:
+    """The logarithm of the median, and the standard error that its interval stands for."""
+    value, low, high = median_interval(samples)
+    return log(value), log(high / low) / (2 * 1.96)
+
+
+def spread(samples: Sequence[float]) -> float:
+    """A standard deviation that outliers do not move."""
+    centre = median(samples)
+    return 1.4826 * median(abs(sample - centre) for sample in samples)
 
 
 def is_tie(ratio: Estimate) -> bool:

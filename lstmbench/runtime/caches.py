@@ -12,9 +12,14 @@ VARIABLES = {
 }
 
 
-def environment() -> dict[str, str]:
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lstmbench").absolute()
-    return {name: str(root / name.removesuffix("_CACHE_DIR").lower()) for name in VARIABLES.values()}
+def root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lstmbench").absolute()
+
+
+def environment(under: Path | None = None) -> dict[str, str]:
+    return {
+        name: str((under or root()) / name.removesuffix("_CACHE_DIR").lower()) for name in VARIABLES.values()
+    }
 
 
 def count_files(backend: str) -> int | None:

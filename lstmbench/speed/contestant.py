@@ -75,17 +75,21 @@ def start(case: Case, device: str, seed: int) -> tuple[list[float], dict[str, An
     }
 
 
+def results() -> dict[str, torch.Tensor]:
+    return _current[0].workload.results()
+
+
 def check(path: Path) -> tuple[float, float, str | None]:
     """The error, its tolerance, and any problem. A `Parity` would load torch in the parent."""
     expected = torch.load(path, map_location="cpu", mmap=True, weights_only=True)
-    verdict = parity.judge(_current[0].workload.results(), expected)
+    verdict = parity.judge(results(), expected)
     return verdict.error, verdict.tolerance, verdict.problem
 
 
 def turn(rounds: int, warm_ups: int) -> list[float]:
     workload = _current[0].workload
     seconds = timer.time_calls(workload.run, rounds, warm_ups)
-    if workload.device == "cpu":
+    if workload.device == "cpu" and torch.get_num_threads() > 1:
         _wait_for_idle_threads()
     return seconds
 
@@ -99,9 +103,8 @@ def measure_ceiling(device: str, dtype: str) -> float | None:
 
 def peak_bytes() -> int | None:
     entry = _current[0]
-    return (
-        None if entry.case.backend in PEERS else entry.meter.peak(entry.workload.run)
-    )  # it cannot see theirs
+    unseen = entry.case.backend in PEERS  # they have allocators of their own
+    return None if unseen else entry.meter.peak(entry.workload.run)
 
 
 def forget() -> None:

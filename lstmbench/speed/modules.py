@@ -47,6 +47,13 @@ def build_cell(like: LSTM) -> nn.LSTMCell:
     return cell
 
 
+def origin(name: str) -> Path:
+    """The file that a user's backend is taken from."""
+    if name in FILES:
+        return FILES[name]
+    return Path(sys.modules[metadata.entry_points(group=ENTRY_POINTS)[name].module].__file__ or "").resolve()
+
+
 def _class_of(name: str) -> Any:
     if name == "nn.LSTM":
         return nn.LSTM

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from lstmbench.experiments.settings import Experiment
+from lstmbench.results.benchmark_json import benchmark_json
 from lstmbench.results.folder import RunFolder
 from lstmbench.runtime import OnProgress
 from lstmbench.speed.bench import Bench
@@ -32,4 +33,6 @@ def run_speed(
         for step, (group, cases) in enumerate(groups.items(), bool(jobs)):
             progress(str(group), step, steps)
             folder.add_speed(bench.measure(cases))
+    calls = {str(record.case): [s for turn in record.turns for s in turn] for record in folder.speed()}
+    folder.write("benchmark.json", benchmark_json(calls, folder.info["machine"], folder.info.get("commit")))
     progress("done", steps, steps)

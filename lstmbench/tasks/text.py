@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lstmbench.errors import UsageError
+from lstmbench.runtime import caches
 
 DEFAULT = "pydoc"
 MAX_CHARACTERS = 200_000_000
@@ -67,7 +68,7 @@ def _fetch(name: str) -> Path:
     from urllib.request import urlopen
 
     url, sha256 = DOWNLOADS[name]
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lstmbench", f"{name}.txt")
+    path = caches.root() / f"{name}.txt"
     by_hand = "fetch it yourself and pass the file to --data"
     try:
         if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:

@@ -4,6 +4,7 @@ The gate of a later revision calls these functions in this one, so they take and
 A change to them, or to `runtime.serve`, that an earlier revision would not understand needs a new PROTOCOL.
 """
 
+import gc
 import os
 import sys
 from functools import cache
@@ -17,7 +18,7 @@ from lstmbench.experiments.load import load_experiment, parse_narrowing
 from lstmbench.results.records import Case
 from lstmbench.runtime import caches
 from lstmbench.speed import contestant, modules, parity
-from lstmbench.speed.contestant import forget, peak_bytes, turn
+from lstmbench.speed.contestant import peak_bytes, turn
 
 __all__ = ["check", "forget", "peak_bytes", "prepare", "protocol", "start", "turn"]
 
@@ -40,6 +41,7 @@ def prepare(request: dict[str, Any]) -> list[str]:
     contestant.prepare(request["device"], (), experiment.files())
     _cases.update({str(case): case for cases in experiment.groups().values() for case in cases})
     _check_isolation()
+    forget()
     return list(_cases)
 
 
@@ -56,6 +58,11 @@ def check(name: str) -> str | None:
     """What is wrong with the results, if anything."""
     expected = _reference(Case.of("eager", _cases[name].layer_norm, _cases[name].group))
     return parity.judge(contestant.results(), expected).problem
+
+
+def forget() -> None:
+    contestant.forget()
+    gc.freeze()  # what is left is modules, which would make each later collection take longer than a case
 
 
 @cache

@@ -56,6 +56,7 @@ class Rule(NamedTuple):
 
     def interval(self, samples: Sequence[Sample]) -> Estimate:
         """Samples that disagree widen it. Ones that happen to agree do not narrow it."""
+        samples = _without_outlier(samples)
         weights = [sample.error**-2 for sample in samples]
         values = [sample.value for sample in samples]
         scatter = variance(values) / len(values) if len(values) > 1 else 0
@@ -67,6 +68,13 @@ class Rule(NamedTuple):
         if ratio.low > self.margin or ratio.high < 1 / self.margin:
             return NOISY if samples < self.confirmations else SLOWER if ratio.value > 1 else FASTER
         return UNCHANGED if 1 / (1 + self.threshold) < ratio.low < ratio.high < 1 + self.threshold else NOISY
+
+
+def _without_outlier(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Now and then one process is far off. It is left out if three others stand against it."""
+    centre = median(sample.value for sample in samples)
+    *rest, furthest = sorted(samples, key=lambda sample: abs(sample.value - centre) / sample.error)
+    return rest if len(rest) >= 3 and abs(furthest.value - centre) > 3 * furthest.error else samples
 
 
 @dataclass

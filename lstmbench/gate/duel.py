@@ -19,11 +19,11 @@ NAMES = ("base", "head")
 PROTOCOL = 1
 LAUNCH_TIMEOUT_S = 300
 TURN_S = 0.002
-MIN_TURNS = 12
+MIN_TURNS = 16
 # Two processes with the same code differ by about this much, however long they take turns.
-PROCESS_BIAS = 0.012
+PROCESS_BIAS = 0.017
 # So more turns are no use once the error is well below that.
-ENOUGH = 0.007
+ENOUGH = 0.009
 
 
 class Side(NamedTuple):

@@ -18,7 +18,8 @@ from lstmbench.runtime import OnProgress
 from lstmbench.runtime.machine import allocated_cores, describe
 
 CONFIRMATIONS = 3
-MAX_PAIRS = 6
+MAX_PAIRS = 7
+LOOKS = MAX_PAIRS - CONFIRMATIONS + 1  # times that a case may be called slower
 
 Evidence = dict[str, list[Pair]]  # by case
 
@@ -73,7 +74,7 @@ def examine(fresh: Callable[[], Duel], threshold: float, progress: OnProgress) -
         with closing(fresh()) as duel:
             if number == 1:
                 suspects = duel.cases()
-                rule = Rule(threshold, max(1, len(suspects)) * MAX_PAIRS, CONFIRMATIONS)
+                rule = Rule(threshold, max(1, len(suspects)) * LOOKS, CONFIRMATIONS)
             for done, case in enumerate(suspects):
                 progress(f"pair {number}: {case}", done, len(suspects))
                 pairs, earlier = evidence.setdefault(case, []), rows.get(case)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lstmbench.results.statistics import Estimate
 
 MEMORY_LIMIT = 1.05
-# The chance of any false alarm in one comparison, however many cases it has.
-FALSE_ALARMS = 0.01
+# The chance that any interval of a comparison lies above its truth. The margin makes a false alarm far rarer.
+FALSE_ALARMS = 0.05
 SLOWER, FASTER, UNCHANGED, NOISY = "slower", "faster", "unchanged", "too noisy"
 
 

@@ -38,7 +38,10 @@ def sample(pair: Pair) -> Sample:
 
 def _turn_ratio(pair: Pair) -> tuple[float, float]:
     """Neighbouring turns share their noise, and a turn's quickest call has the least of its own."""
-    return log_median([min(h) / min(b) for b, h in zip(pair.base.turns, pair.head.turns, strict=False)])
+    base, head = ([min(turn) for turn in side.turns] for side in pair)
+    before, after = ([h / b for h, b in zip(head, base[shift:], strict=False)] for shift in (0, 1))
+    # The two lists share their turns, so only one of them counts towards the error.
+    return log_median(before + after)[0], log_median(before)[1]
 
 
 class Duel:

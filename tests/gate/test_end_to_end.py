@@ -112,6 +112,14 @@ def test_a_users_backends_and_their_acceptances(users, tmp_path):
     assert (slow["verdict"], slow["faults"], slow["note"]) == ("slower", [], "slower accepted: it naps")
 
 
+@pytest.mark.cuda
+def test_a_slowdown_on_the_gpu(users):
+    edit(users / "mine.py", "pass", "torch.cuda._sleep(10**8)")
+    done = gate(users, "--backend", "mine.py:Slow", "--shape", "4x2x8", "--mode", "infer", "--device", "cuda")
+    assert done.returncode == 1, done.stderr
+    assert "Failed: 1 slower." in done.stdout
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -23,7 +23,7 @@ gate: $(READY)
 	$(PYTHON) -m lstmbench gate --base "$(BASE)" $(ARGS)
 
 test: $(READY_FOR_DEVELOPMENT)
-	$(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Installs nothing: it takes PYTHON, or else .venv, or else the python3 on the path.
 gpu-check:

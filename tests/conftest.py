@@ -1,13 +1,20 @@
+import gc
 import os
 
 import pytest
 import torch
 from hypothesis import settings
 
+from lstmbench.runtime import caches
 from lstmbench.runtime.device import set_tf32
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ |= caches.environment()  # what the tests compile serves their workers too
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk through all of torch
 
 
 def pytest_addoption(parser):

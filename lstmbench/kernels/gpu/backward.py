@@ -9,6 +9,7 @@ from lstmbench.kernels.gpu.tiles import (
     as_gates,
     fetch,
     load,
+    only_if,
     own_place,
     split_gates,
     step_tokens,
@@ -143,4 +144,4 @@ def backward_kernel(
     totals = split_gates(d_bias)
     if plan.layer_norm:
         totals += split_gates(d_norms[0]) + split_gates(d_norms[1]) + d_norms[2:]
-    _add_to_sums(sums + (top // plan.rows * plan.sum_words + unit), totals, (top < batch) & real, plan)
+    _add_to_sums(sums + (top // plan.rows * plan.sum_words + unit), totals, only_if(top < batch, real), plan)

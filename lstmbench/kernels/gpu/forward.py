@@ -5,7 +5,16 @@ import triton.language as tl
 
 from lstmbench.kernels.gpu import cell, recurrence
 from lstmbench.kernels.gpu.cell import STATISTICS, STATISTICS_STRIDE
-from lstmbench.kernels.gpu.tiles import as_gates, fetch, load, load_gates, own_place, step_tokens, store_gates
+from lstmbench.kernels.gpu.tiles import (
+    as_gates,
+    fetch,
+    load,
+    load_gates,
+    only_if,
+    own_place,
+    step_tokens,
+    store_gates,
+)
 
 
 @triton.jit
@@ -48,7 +57,7 @@ def forward_kernel(
     if plan.resident:
         held = recurrence.hold_weights(weight_hh, False, plan)
     if cells is not None:
-        tl.store(cells + (row * H + unit), c, exists & (first == 0))
+        tl.store(cells + (row * H + unit), c, only_if(first == 0, exists))
 
     token, active = step_tokens(starts, first, first < end, batch, row)
     projected = fetch(gates, token * (4 * H) + unit, active & real, 4, H)

@@ -22,6 +22,12 @@ def split_gates(gates: tl.tensor) -> tl.tuple:
 
 
 @triton.jit
+def only_if(condition: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    """Triton 3.9's interpreter makes integers of a scalar `condition & mask`."""
+    return tl.where(condition, mask, False)
+
+
+@triton.jit
 def fetch(
     base: tl.tensor, offsets: tl.tensor, mask: tl.tensor, count: tl.constexpr, stride: tl.constexpr
 ) -> tl.tuple:
@@ -86,4 +92,4 @@ def step_tokens(
     else:
         start = tl.load(starts + step, wanted, other=0)
         width = tl.load(starts + step + 1, wanted, other=0) - start
-    return start + row, wanted & (row < width)
+    return start + row, only_if(wanted, row < width)

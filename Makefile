@@ -14,7 +14,7 @@ READY = .venv/installed
 READY_FOR_DEVELOPMENT = .venv/installed-dev
 endif
 
-.PHONY: bench gate test lint gpu-check FORCE
+.PHONY: bench gate test test-slurm lint gpu-check FORCE
 
 bench: $(READY)
 	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
@@ -24,6 +24,9 @@ gate: $(READY)
 
 test: $(READY_FOR_DEVELOPMENT)
 	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-slurm: $(READY_FOR_DEVELOPMENT)
+	scripts/with_slurm.sh $(PYTHON) -m pytest -m slurm tests/cluster $(ARGS)
 
 # Installs nothing: it takes PYTHON, or else .venv, or else the python3 on the path.
 gpu-check:

@@ -108,6 +108,7 @@ def our_gate(repository: Path) -> Trial:
         "seconds": round(seconds),
         "exit_code": done.returncode,
         "blamed": [row["case"] for row in rows if row["faults"]],
+        "noisy": [row["case"] for row in rows if row["verdict"] == "too noisy"],
         "ratios": {row["case"]: round(row["ratio"][0], 4) for row in rows},
     }
 

@@ -12,6 +12,10 @@ class NotComparableError(Exception):
     """There is nothing trustworthy to compare. The message says why."""
 
 
+class LostJobsError(Exception):
+    """A cluster gave no result for some jobs, so the run is unfinished."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> UsageError:
     names = list(valid)
     nearest = get_close_matches(str(name).lower(), names, n=1)

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from lstmbench.data.corpus import load_corpus
 from lstmbench.runtime import caches
 from lstmbench.runtime.device import set_tf32
 
@@ -15,6 +16,10 @@ os.environ |= caches.environment()  # what the tests compile serves their worker
 
 def pytest_collection_finish():
     gc.freeze()  # or each collection would walk through all of torch
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or Triton reports its frozen objects as leaks
 
 
 def pytest_addoption(parser):
@@ -39,3 +44,11 @@ def _seed():
 @pytest.fixture(autouse=True)
 def _no_tf32():
     set_tf32(False)  # cuDNN's default is to use it, and tests may turn it on
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """4,400 characters that a tiny model learns in a few steps."""
+    path = tmp_path_factory.mktemp("text") / "fox.txt"
+    path.write_text("the quick brown fox jumps over the lazy dog\n" * 100)
+    return load_corpus(str(path))

@@ -6,19 +6,21 @@ from typing import Any
 import typer
 
 from lstmbench.cli.compare import compare
+from lstmbench.cli.fit import fit
 from lstmbench.cli.gate import gate
 from lstmbench.cli.pick import pick
 from lstmbench.cli.profile import profile
 from lstmbench.cli.report import report
 from lstmbench.cli.run import run
 from lstmbench.cli.train import train
-from lstmbench.errors import NotComparableError, UsageError
+from lstmbench.errors import LostJobsError, NotComparableError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(pick)
 app.command()(profile)
 app.command()(train)
+app.command()(fit)
 app.command()(report)
 app.command()(gate)
 app.command()(compare)
@@ -40,6 +42,8 @@ def main() -> None:
         message, code = error.format_message(), 2
     except (UsageError, OSError) as error:
         message, code = str(error), 2
+    except LostJobsError as error:
+        message, code = str(error), 1
     except NotComparableError as error:
         message, code = str(error), 3
     print("lstmbench:", *message.split(), file=sys.stderr)

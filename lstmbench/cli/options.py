@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -24,8 +25,23 @@ Dtypes = Annotated[
 Threshold = Annotated[
     int, typer.Option(min=1, max=1000, help="The change, in percent, that a pass rules out.")
 ]
+OnSlurm = Annotated[bool, typer.Option("--slurm", help="Spread the run over a Slurm cluster.")]
+Sbatch = Annotated[
+    list[str] | None, typer.Option(help="An option for the jobs, such as partition=gpu. Repeatable.")
+]
 
 _UNITS = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+
+
+def cluster(slurm: bool, sbatch: list[str] | None) -> list[str] | None:
+    if sbatch and not slurm:
+        raise UsageError("--sbatch needs --slurm")
+    return sbatch or [] if slurm else None
+
+
+def refuse_under_torchrun() -> None:
+    if int(os.environ.get("LOCAL_WORLD_SIZE", 0)) and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UsageError("under torchrun use `lstmbench fit`; a study starts its own ranks, with --devices")
 
 
 def parse_bytes(text: str) -> float:

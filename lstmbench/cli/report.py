@@ -22,7 +22,14 @@ def report(
 
     runs = [RunFolder(folder) for folder in folders]
     if targets:
-        print(*(markdown(run.speed(), run.info["machine"]["device"]) for run in runs), sep="\n", end="")
+        print(
+            *(
+                markdown([r for r in run.speed() if not r.machine], run.info["machine"]["device"])
+                for run in runs
+            ),
+            sep="\n",
+            end="",
+        )
     elif len(runs) > 1:
         from lstmbench.report.history import write_history
 

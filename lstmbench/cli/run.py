@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lstmbench.cli.options import Backends, Device, Dtypes, Modes, Shapes, Threads
+from lstmbench.cli.options import Backends, Device, Dtypes, Modes, OnSlurm, Sbatch, Shapes, Threads, cluster
 
 
 def run(
@@ -25,6 +25,8 @@ def run(
     ] = None,
     device: Device = "auto",
     threads: Threads = None,
+    slurm: OnSlurm = False,
+    sbatch: Sbatch = None,
 ) -> None:
     """Measure the backends, and write a report."""
     from dataclasses import replace
@@ -32,13 +34,12 @@ def run(
     from lstmbench.cli.experiment import conclude, run_experiment
     from lstmbench.cli.terminal import resumable
     from lstmbench.experiments.load import load_experiment, parse_narrowing
-    from lstmbench.tasks.text import DEFAULT as DEFAULT_TEXT
 
     chosen = load_experiment(experiment)
     chosen = replace(chosen, fit=None, convergence=None) if speed_only else chosen
     only = parse_narrowing(backend or [], shape or [], mode or [], dtype or [])
     with resumable():
         folder = run_experiment(
-            chosen, out, device=device, threads=threads, data=data or DEFAULT_TEXT, **only
+            chosen, out, device=device, threads=threads, data=data, sbatch=cluster(slurm, sbatch), **only
         )
     conclude(folder)

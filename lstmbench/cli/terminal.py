@@ -30,10 +30,11 @@ def show_table(table: Table) -> None:
 
 
 def time_left(elapsed_s: float, done: int, left: int) -> str:
-    if not (done and left):
-        return ""
-    seconds = elapsed_s / done * left
-    return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
+    return f"about {duration(elapsed_s / done * left)} left" if done and left else ""
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
 
 
 @contextmanager

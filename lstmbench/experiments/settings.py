@@ -18,6 +18,8 @@ DEVICE_BACKENDS = {
     "cpu": ("eager", "script", "compile", "native", "numba"),
     "cuda": ("eager", "script", "script-graph", "compile", "compile-graph", "native", "triton"),
 }
+# What `auto` stands for among `fit_backends`. The others compile for longer than a short study could repay.
+CONTENDERS = {"cpu": ("eager", "native", "numba"), "cuda": ("eager", "script-graph", "native", "triton")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ class Experiment:
             raise ValueError(f"seed must be at least 0 and less than 2**63, got {self.seed}")
         if not 0 < len(self.name) <= 100 or "/" in self.name or not self.name.isprintable():
             raise ValueError(f"name must be fit to name a folder, got {self.name!r}")
-        check_backends(self.fit_backends)
+        check_backends([name for name in self.fit_backends if name != "auto"])
 
     def resolve(self, device: str, **only: Sequence[Any]) -> Self:
         """Spelled out for one device, and narrowed by any of backends, shapes, modes and dtypes."""
@@ -82,7 +84,8 @@ class Experiment:
                 sweeps = _narrow(sweeps, key, values)
         if not (sweeps or self.fit or self.convergence):
             raise UsageError(f"experiment {self.name!r} has nothing to run on {device} with these options")
-        to_fit = only.get("backends") or self.fit_backends or everyone
+        asked = only.get("backends") or self.fit_backends or everyone
+        to_fit = [each for name in asked for each in (CONTENDERS[device] if name == "auto" else [name])]
         return replace(
             self,
             sweep=tuple(sweeps),

@@ -17,8 +17,14 @@ class Table(NamedTuple):
     folded: bool = False
 
 
+class Sample(NamedTuple):
+    title: str
+    text: str  # shown with its own line breaks
+
+
 class Section(NamedTuple):
     title: str
     paragraphs: Sequence[str]
     pictures: Sequence[Picture] = ()
     tables: Sequence[Table] = ()
+    samples: Sequence[Sample] = ()

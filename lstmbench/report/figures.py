@@ -1,19 +1,17 @@
 """The figures, as SVG. Each is about as wide as a phone, so that a page can set them side by side or not."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import matplotlib
-import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lstmbench.report import words
-from lstmbench.report.payoff import curve
 from lstmbench.results.training import TrainingRecord
 
 # Okabe and Ito's palette for colour-blind readers.
@@ -103,46 +101,15 @@ def _draw_bars(axes: Axes, panel: Sequence[Bar]) -> None:
     axes.set_axis_off()
 
 
-def _lines(rows: pd.DataFrame, x: str, y: str, annotate: Callable[[Axes], object] = lambda _: None) -> str:
-    figure = Figure((WIDTH, 2.9), layout="constrained")
-    axes = figure.subplots()
-    for label, line in rows.groupby("label", sort=False):
-        backend, dashed = line.iloc[0][["backend", "dashed"]]
-        look = {"color": colour(backend), "linestyle": "--" if dashed else "-"}
-        marker = "o" if len(line) < 4 else None
-        sns.lineplot(line, x=x, y=y, label=label, estimator=None, marker=marker, ax=axes, **look)
-    annotate(axes)
-    axes.set_xlim(left=0)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
-    axes.legend(fontsize=8.5)
-    return to_svg(figure)
-
-
-@style()
-def validation_curves(records: Sequence[TrainingRecord], against: str, target: float | None) -> str:
-    """`against` is "step" or "training seconds"."""
-    loss = "validation loss (nats a character)"
-    rows = []
-    for record in records:
-        label = f"{words.kind(record.layer_norm)} on {words.backend_of(record)}"
-        label += "" if record.status == "ok" else f", {record.status}"
-        look = (label, words.backend_of(record), not record.layer_norm)
-        rows += [(*look, *point) for point in curve(record)]
-    frame = pd.DataFrame(rows, columns=["label", "backend", "dashed", "step", "training seconds", loss])
-
-    def annotate(axes: Axes) -> None:
-        if target is not None:
-            axes.axhline(target, color="#555555", linewidth=0.9, linestyle=":", label=f"target, {target:.2f}")
-
-    return _lines(frame, against, loss, annotate)
-
-
 @style()
 def training_curves(records: Sequence[TrainingRecord]) -> str:
-    loss = "training loss (nats a character)"
-    rows = [
-        (words.backend_of(record), words.backend_of(record), not record.layer_norm, step, value)
-        for record in records
-        for step, value in enumerate(record.losses, 1)
-    ]
-    return _lines(pd.DataFrame(rows, columns=["label", "backend", "dashed", "step", loss]), "step", loss)
+    figure = Figure((WIDTH, 2.9), layout="constrained")
+    axes = figure.subplots()
+    for record in records:
+        backend, steps = words.backend_of(record), range(1, len(record.losses) + 1)
+        look = {"color": colour(backend), "linestyle": "-" if record.layer_norm else "--"}
+        sns.lineplot(x=steps, y=record.losses, label=backend, estimator=None, ax=axes, **look)
+    axes.set(xlabel="step", ylabel=records[0].data["unit"], xlim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.legend(fontsize=8.5)
+    return to_svg(figure)

@@ -11,8 +11,8 @@ from lstmbench.report.templating import write_pages
 from lstmbench.report.verdict import Verdict
 from lstmbench.report.words import Finding
 from lstmbench.results.folder import RunFolder
+from lstmbench.results.machines import hardware
 from lstmbench.results.records import Group
-from lstmbench.results.saved_runs import hardware
 
 _CAUTION = Finding(
     "These runs did not take turns.",
@@ -24,7 +24,7 @@ _KEY = "Lower is better. Solid lines have LayerNorm; dashed do not. A case witho
 def write_history(runs: Sequence[RunFolder], folder: Path) -> None:
     machines: dict[str, list[RunFolder]] = {}
     for run in sorted(runs, key=lambda run: run.info["started"]):
-        machines.setdefault(repr(hardware(run)), []).append(run)
+        machines.setdefault(repr(hardware(run.info["machine"])), []).append(run)
     sections = [_section(number, alike) for number, alike in enumerate(machines.values())]
     about = f"the history of {words.count(len(runs), 'run')}"
     write_pages(folder, "history", sections, verdict=Verdict({}, [_CAUTION]), about=about)
@@ -34,12 +34,12 @@ def _section(number: int, runs: Sequence[RunFolder]) -> Section:
     groups: dict[Group, list[Point]] = {}
     rows = []
     for position, run in enumerate(runs, 1):
-        records, info = run.speed(), run.info
+        records, info = [record for record in run.speed() if not record.machine], run.info
         for record in records:
             if time := record.time:
                 point = Point(record.case.backend, record.case.layer_norm, position, *time)
                 groups.setdefault(record.case.group, []).append(point)
-        timed = f"{sum(record.status == 'ok' for record in records)} of {len(records)}"
+        timed = f"{sum(record.status == 'ok' for record in records)} of {len(run.speed())}"
         commit = (info.get("commit") or words.NONE).partition("-")
         rows.append(
             [

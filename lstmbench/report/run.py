@@ -1,6 +1,6 @@
 """Everything that a report is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,11 @@ class Run:
     def read(cls, folder: RunFolder) -> Self:
         fits, curves = read_training(folder, "fit"), read_training(folder, "convergence")
         return cls(folder.path, folder.info, folder.speed(), fits, curves)
+
+    def by_machine(self) -> dict[str, Self]:
+        """The speed cases of each kind of machine as a run of their own. The run's own is called ""."""
+        names = sorted({record.machine for record in self.speed} or {""})
+        return {name: replace(self, speed=[r for r in self.speed if r.machine == name]) for name in names}
 
     @property
     def groups(self) -> dict[Group, list[SpeedRecord]]:

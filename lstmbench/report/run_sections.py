@@ -22,7 +22,10 @@ def _unranked(run: Run) -> Section | None:
         (r, f"{words.kind(r.case.layer_norm)} {r.case.group}") for r in run.speed
     ]
     labelled += [(record, f"{words.kind(record.layer_norm)} short fit") for record in run.fits]
-    labelled += [(record, f"{words.kind(record.layer_norm)} learning curve") for record in run.curves]
+    labelled += [
+        (r, f"{words.kind(r.layer_norm)} at rate {r.settings['learning_rate']:g}, seed {r.settings['seed']}")
+        for r in run.curves
+    ]
     cases: dict[tuple[str, str, str], list[str]] = {}
     for record, label in sorted(labelled, key=lambda pair: pair[0].status == "unsupported"):
         if record.status != "ok":
@@ -50,7 +53,6 @@ def _machine(run: Run) -> Section:
     rows.append(["commit", str(info.get("commit") or "unknown")])
     if info["machine"]["device"] == "cuda":
         rows.append(["TF32", "on in tf32 cases and off in all others, for cuDNN and matmul alike"])
-    for text in [record.text for record in (*run.curves, *run.fits)][:1]:
-        sizes = f"{text['characters']:,} characters, {text['symbols']:,} different ones"
-        rows += [["text", f"{text['name']}: {sizes}"], ["text SHA-256", text["sha256"]]]
+    for data in [record.data for record in (*run.curves, *run.fits) if record.data["sha256"]][:1]:
+        rows += [["data", data["name"]], ["data SHA-256", data["sha256"]]]
     return Section("The machine", [], tables=[Table("", ["Item", "Value"], rows)])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from lstmbench.errors import UsageError
 from lstmbench.report.blocks import Section
@@ -38,7 +39,7 @@ def fill(template: str, **context: Any) -> str:
         lstrip_blocks=True,
         **escaping,
     )
-    environment.filters |= {"figure_path": _figure_path, "base64": _base64}
+    environment.filters |= {"figure_path": _figure_path, "base64": _base64, "preformatted": _preformatted}
     environment.tests["long"] = lambda cell: len(cell) > LONG_CELL
     return environment.get_template(template).render(context)
 
@@ -52,5 +53,12 @@ def _base64(svg: str) -> str:
     return base64.b64encode(svg.encode(errors="replace")).decode()
 
 
+def _preformatted(text: str) -> Markup:
+    """On one line, so that Markdown takes all of it for HTML."""
+    return Markup("<pre>{}</pre>").format(Markup("&#10;").join(text.splitlines()))
+
+
 def _escape_markdown(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(str(value).split()))

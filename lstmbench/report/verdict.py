@@ -25,15 +25,19 @@ class Verdict(NamedTuple):
     cautions: list[Finding]
 
     def sentences(self) -> list[str]:
-        findings = [finding for answer in self.answers.values() for finding in answer]
-        return [*map(str, findings), *(f"Caution: {caution}" for caution in self.cautions)]
+        lines = []
+        for question, findings in self.answers.items():
+            lines += [question] * (" on " in question) + list(map(str, findings))  # it names a machine
+        return [*lines, *(f"Caution: {caution}" for caution in self.cautions)]
 
 
 def judge(run: Run) -> Verdict:
+    parts = run.by_machine()
     answers = {
-        "Which backend should I use?": speed_advice(run) or fit_advice(run),
-        "Does LayerNorm pay?": payoff(run) + layer_norm_cost(run),
+        f"Which backend should I use{machine and ' on '}{machine}?": speed_advice(part) or fit_advice(part)
+        for machine, part in parts.items()
     }
+    answers["Does LayerNorm pay?"] = payoff(run) + (layer_norm_cost(parts[""]) if "" in parts else [])
     return Verdict({question: answer for question, answer in answers.items() if answer}, _cautions(run))
 
 
@@ -50,7 +54,18 @@ def _cautions(run: Run) -> list[Finding]:
         causes = listing({re.sub(r"\d+", "", note): note for note in notes}.values())
         headline = f"The machine was disturbed during {len(disturbed)} of {count(len(records), 'case')}."
         cautions.append(Finding(headline, f"Their times may be off: {causes}."))
-    trouble = Counter((backend_of(record), record.status) for record in records if record.status in _TROUBLE)
+    if others := [record.machine for record in records if record.machine]:
+        headline = (
+            f"{count(len(others), 'case')} ran on another kind of machine: {'; '.join(sorted(set(others)))}."
+        )
+        cautions.append(Finding(headline, "Their times are compared with none from elsewhere."))
+    # A study expects some rates to diverge, and accounts for that itself.
+    ranked: list[SpeedRecord | TrainingRecord] = [
+        *run.speed,
+        *run.fits,
+        *(record for record in run.curves if record.status != "diverged"),
+    ]
+    trouble = Counter((backend_of(record), record.status) for record in ranked if record.status in _TROUBLE)
     if trouble:
         what = listing(f"{name} {_TROUBLE[status]} in {n}" for (name, status), n in trouble.items())
         cautions.append(Finding(f"{count(trouble.total(), 'case')} could not be ranked:", f"{what}."))

@@ -1,5 +1,6 @@
 """How the report spells numbers, lists and names."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -48,6 +49,10 @@ def size(value: float | None) -> str:
 
 def rate(value: float | None) -> str:
     return _scaled(value, {1: "", 1e3: "k", 1e6: "M"})
+
+
+def loss(value: float) -> str:
+    return f"{value:.4g}" if value < math.inf else "diverged"
 
 
 def share(fraction: float | None) -> str:

@@ -144,6 +144,7 @@ class SpeedRecord:
     disturbance: str = ""  # other load or throttled clocks during timing; belongs beside the verdict
     ceiling_gflops: float | None = None  # the most that the device did on multiply-adds alone
     interleaved: bool = True  # False if it fitted in memory only when run alone
+    machine: str = ""  # on a cluster, a machine unlike the run's own
     # Seconds of each timed call, turn by turn. Within a group, turns with one index were neighbours.
     turns: list[list[float]] = field(default_factory=list)
 

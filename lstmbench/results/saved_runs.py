@@ -1,36 +1,30 @@
 """Compares two saved runs, which did not take turns and so do not share their noise."""
 
 import math
-import re
 from statistics import median
-from typing import Any
 
 from lstmbench.errors import NotComparableError
 from lstmbench.results.comparison import Outcome, Pair, Row, Rule, Sample, judge
 from lstmbench.results.folder import RunFolder
+from lstmbench.results.machines import hardware
 from lstmbench.results.records import SpeedRecord
 from lstmbench.results.statistics import log_median, spread
 
-_MACHINE = ("device", "gpu", "cpu", "cpu_capability", "threads", "system", "flush_denormal")
 # Even on a quiet machine, two runs of the same code differ by about this much.
 _LEAST_DRIFT = 0.015
 
 
-def hardware(run: RunFolder) -> dict[str, Any]:
-    """What two runs must share for their times to be compared. A clock rate in the CPU's name is not."""
-    machine = {key: run.info["machine"].get(key) for key in _MACHINE}
-    return machine | {"cpu": re.sub(r"\s*@.*Hz", "", str(machine["cpu"]))}
-
-
 def compare_runs(base: RunFolder, head: RunFolder, threshold: float) -> list[Row]:
-    for key, value in hardware(base).items():
-        if value != (other := hardware(head)[key]):
+    for key, value in hardware(base.info["machine"]).items():
+        if value != (other := hardware(head.info["machine"])[key]):
             raise NotComparableError(f"the runs differ in {key}: {value!r} against {other!r}")
     for run in (base, head):
         if not run.info["finished"]:
             raise NotComparableError(f"{run.path} is not finished; the command that began it resumes it")
         if not run.speed():
             raise NotComparableError(f"{run.path} has no speed cases")
+        if any(record.machine for record in run.speed()):
+            raise NotComparableError(f"the cases of {run.path} differ in machine")
     before, after = ({str(each.case): _outcome(each) for each in run.speed()} for run in (base, head))
     absent = Outcome("absent")
     pairs = {case: Pair(before.get(case, absent), after.get(case, absent)) for case in before | after}

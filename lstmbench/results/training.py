@@ -1,5 +1,6 @@
 """The record of one Lightning fit, and the tables made from such records."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,6 +11,8 @@ from lstmbench.results.statistics import Estimate, median_interval, ratio_interv
 
 # "fit" is the short fit on every backend. Each study has a .jsonl and a .csv file of its name.
 Study = Literal["fit", "convergence"]
+# Backends train alike within this gap. Rounding grows from step to step, above all with LayerNorm.
+ALIKE = 0.05
 
 
 class Turn(NamedTuple):
@@ -20,7 +23,10 @@ class Turn(NamedTuple):
     seconds: float
     model_seconds: float  # forward, backward and update; the rest went to the Trainer and its data loader
     train_loss: float
+    grad_norm: float  # the median, before clipping
+    max_grad_norm: float
     val_loss: float | None = None
+    test_loss: float | None = None  # on the held-out part
 
 
 @dataclass
@@ -28,7 +34,8 @@ class TrainingRecord:
     backend: str  # as asked for; `ran` is what `auto` chose
     layer_norm: bool
     settings: dict[str, Any]
-    text: dict[str, Any]  # name, sha256, characters, symbols, baseline_loss
+    data: dict[str, Any]  # see `data.interface.Data.describe`
+    tuning: bool = False  # it served to choose a learning rate, and is not reported
     status: Status | Literal["diverged"] = "ok"
     reason: str = ""
     ran: str = ""
@@ -37,8 +44,20 @@ class TrainingRecord:
     peak_bytes: int | None = None  # of one forward and backward pass, beyond weights and optimiser state
     disturbance: str = ""
     interleaved: bool = True  # False if no other fit took turns with it
+    machine: str = ""  # on a cluster, a machine unlike the run's own
     turns: list[Turn] = field(default_factory=list)
-    losses: list[float] = field(default_factory=list)  # the training loss of every step
+    losses: list[float] = field(default_factory=list)  # the training losses of the first steps
+    sample: dict[str, Any] = field(default_factory=dict)  # text, or actual and forecast
+
+    @property
+    def best(self) -> Turn | None:
+        """The turn with the lowest validation loss."""
+        validated = [turn for turn in self.turns if turn.val_loss is not None]
+        return min(validated, key=lambda turn: turn.val_loss or 0, default=None)
+
+    @property
+    def seconds(self) -> float:
+        return sum(turn.seconds for turn in self.turns)
 
     @property
     def token_times(self) -> list[float]:
@@ -56,7 +75,7 @@ class TrainingRecord:
         """The share of the seconds that was not the model's."""
         if self.status != "ok":
             return None
-        return 1 - sum(turn.model_seconds for turn in self.turns) / sum(turn.seconds for turn in self.turns)
+        return 1 - sum(turn.model_seconds for turn in self.turns) / self.seconds
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -70,7 +89,7 @@ class TrainingRecord:
     def summary_rows(self) -> list[dict[str, Any]]:
         rate, low, high = self.tokens_per_s or (None, None, None)
         speed = {"tokens_per_s": rate, "low_tokens_per_s": low, "high_tokens_per_s": high}
-        last_loss = self.losses[-1] if self.status == "ok" else None
+        last_loss = self.turns[-1].train_loss if self.status == "ok" else None
         return [self._labels() | speed | {"trainer_share": self.overhead, "train_loss": last_loss}]
 
     def curve_rows(self) -> list[dict[str, Any]]:
@@ -82,14 +101,24 @@ class TrainingRecord:
         return rows or [self._labels() | dict.fromkeys(Turn._fields)]
 
     def _labels(self) -> dict[str, Any]:
-        names = ("kernel", "layer_norm", "status", "reason", "startup_s", "peak_bytes")
-        labels = {"backend": self.ran or self.backend, "seed": self.settings["seed"]}
+        names: tuple[str, ...] = ("kernel", "layer_norm", "status", "reason", "startup_s", "peak_bytes")
+        names += ("disturbance", "machine")
+        labels = {"backend": self.ran or self.backend, "tuning": self.tuning}
+        labels |= {name: self.settings[name] for name in ("seed", "learning_rate")}
         return labels | {name: getattr(self, name) for name in names}
 
 
 def step_ratio(a: TrainingRecord, b: TrainingRecord) -> Estimate:
     """How many times as long a step of `a` takes as one of `b`, for two `ok` fits that took turns."""
     return ratio_interval(a.token_times, b.token_times, paired=a.interleaved and b.interleaved)
+
+
+def gap_to_eager(fit: TrainingRecord, fits: Sequence[TrainingRecord]) -> float | None:
+    """How far its losses lie from those of `eager` on the same seed, as a share of them."""
+    for eager in fits:
+        if (eager.ran, eager.layer_norm, eager.status, fit.status) == ("eager", fit.layer_norm, "ok", "ok"):
+            return sum(abs(a - b) for a, b in zip(fit.losses, eager.losses, strict=True)) / sum(eager.losses)
+    return None
 
 
 def read_training(folder: RunFolder, study: Study) -> list[TrainingRecord]:

@@ -45,6 +45,11 @@ def synchronize(device: str) -> None:
         torch.cuda.synchronize()
 
 
+def check_devices(device: str, wanted: int) -> None:
+    if device == "cuda" and wanted > torch.cuda.device_count():
+        raise UsageError(f"{wanted} GPUs were asked for, and torch sees {torch.cuda.device_count()}")
+
+
 def gpu_uuid(device: str) -> str:
     """By which the parent watches the GPU. Empty on a CPU."""
     return f"GPU-{torch.cuda.get_device_properties(0).uuid}" if device == "cuda" else ""

@@ -1,1 +1,1 @@
-"""Training under Lightning. `settings`, `text` and `study` load no torch: fits run in child processes."""
+"""The Lightning modules, and one fit of one of them. Only `settings` and `arm` load no torch."""

@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Generator
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Semaphore, Thread
 
+from lstmbench.data.interface import Data
 from lstmbench.results.training import TrainingRecord
-from lstmbench.runtime.device import configure, gpu_uuid
-from lstmbench.tasks.corpus import Corpus
-from lstmbench.tasks.settings import Training
+from lstmbench.runtime.device import check_devices, configure, gpu_uuid
+from lstmbench.tasks.arm import Arm
 from lstmbench.tasks.trial import Trial
 
 HEARTBEAT_S = 0.5
@@ -23,16 +24,17 @@ _outcomes: SimpleQueue[TrainingRecord | Exception | None] = SimpleQueue()
 _trial: Trial
 
 
-def prepare(device: str) -> str:
+def prepare(device: str, devices: int) -> str:
     """Called on all workers at once, so that they import torch side by side. Gives the GPU's UUID."""
     configure(device)
+    check_devices(device, devices)
     return gpu_uuid(device)
 
 
-def start(corpus: Corpus, settings: Training, backend: str, layer_norm: bool, device: str) -> Progress:
+def start(data: Data, arm: Arm, device: str, folder: Path | None) -> Progress:
     """Builds the model and warms it up."""
     global _trial
-    _trial = Trial(corpus, settings, backend, layer_norm, device, _pause)
+    _trial = Trial(data, arm, device, folder, _pause)
     Thread(target=_fit, daemon=True).start()
     return _wait()
 

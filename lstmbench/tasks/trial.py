@@ -1,19 +1,24 @@
 """One fit under Lightning's Trainer, from settings to a record."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Trainer
+from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from lstmbench.data.interface import Data
 from lstmbench.results.training import TrainingRecord
+from lstmbench.tasks.arm import Arm
+from lstmbench.tasks.base import Task
 from lstmbench.tasks.charlm import CharModel
-from lstmbench.tasks.corpus import Corpus
+from lstmbench.tasks.datamodule import TaskData
+from lstmbench.tasks.forecast import ForecastModel
+from lstmbench.tasks.long_memory import AddingModel, CopyModel
 from lstmbench.tasks.recorder import DivergedError, Recorder
-from lstmbench.tasks.settings import Convergence, Training
-from lstmbench.tasks.streams import Streams
+from lstmbench.tasks.settings import Convergence
 
 
 def make_trainer(device: str, **options: Any) -> Trainer:
@@ -33,28 +38,48 @@ def make_trainer(device: str, **options: Any) -> Trainer:
     return Trainer(**defaults | options)
 
 
+def make_model(data: Any, arm: Arm) -> Task:
+    settings = arm.settings
+    common = {name: getattr(settings, name) for name in ("hidden_size", "layers", "learning_rate", "clip")}
+    common |= {"layer_norm": arm.layer_norm, "backend": arm.backend}
+    torch.manual_seed(settings.seed)
+    if data.task == "text":
+        return CharModel(data.symbols, settings.embedding, **common)
+    if data.task == "forecast":
+        return ForecastModel(**data.scaling(), **common)
+    return AddingModel(**common) if data.task == "adding" else CopyModel(settings.embedding, **common)
+
+
 class Trial:
+    """Logs and the best checkpoint go into `folder`, if there is one. `options` are the Trainer's."""
+
     def __init__(
         self,
-        corpus: Corpus,
-        settings: Training,
-        backend: str,
-        layer_norm: bool,
+        data: Data,
+        arm: Arm,
         device: str,
+        folder: Path | None = None,
         pause: Callable[[], None] = lambda: None,
+        **options: Any,
     ) -> None:
-        torch.manual_seed(settings.seed)
-        self.model = CharModel(len(corpus.symbols), settings, layer_norm, backend)
-        self.data = Streams(corpus, settings.batch, settings.window)
-        self.record = TrainingRecord(backend, layer_norm, asdict(settings), corpus.describe())
-        self.recorder = Recorder(self.model, self.record, pause)
+        settings = arm.settings
+        self.model, self.data = make_model(data, arm), TaskData(data, settings)
+        self.record = arm.record(data)
+        checkpoint = folder / "best.ckpt" if folder and not arm.tuning else None
+        self.recorder = Recorder(self.model, settings, self.record, pause, checkpoint)
+        loggers: list[Logger] = [CSVLogger(folder, "", "", flush_logs_every_n_steps=1)] if folder else []
+        if folder and isinstance(settings, Convergence) and settings.tensorboard:
+            loggers.append(TensorBoardLogger(folder, "", "", default_hp_metric=False))
         self.trainer = make_trainer(
             device,
             callbacks=[self.recorder],
+            logger=loggers or False,
             max_steps=settings.steps,
+            precision=settings.precision,
             val_check_interval=settings.turn_steps,
             check_val_every_n_epoch=None,
             limit_val_batches=None if isinstance(settings, Convergence) else 0,
+            **{"devices": settings.devices} | options,
         )
 
     def run(self) -> TrainingRecord:

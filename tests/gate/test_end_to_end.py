@@ -15,7 +15,7 @@ import pytest
 from lstmbench.gate.trees import Checkout
 from tests.gate.repository import commit, contents
 
-pytestmark = pytest.mark.gate
+pytestmark = pytest.mark.end_to_end
 
 ROOT = Path(__file__).parents[2]
 GATE = [sys.executable, "-m", "lstmbench", "gate", "--base", "HEAD", "--threshold", "200", "--device", "cpu"]

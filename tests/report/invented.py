@@ -15,7 +15,9 @@ SHAPES = [
     Shape(t, b, h, h)
     for t, b, h in [(100, 64, 512), (150, 32, 256), (256, 256, 128), (25, 64, 2048), (1024, 16, 768)]
 ]
-TEXT = {"name": "play.txt", "sha256": "0" * 64, "characters": 10**6, "symbols": 65, "baseline_loss": 3.3}
+TEXT = {"task": "text", "name": "play.txt", "sha256": "0" * 64, "summary": "a play", "notes": []}
+TEXT |= {"unit": "nats a character", "guess": "guessing", "evaluated": 10**5}
+TEXT |= {"baseline": {"val_loss": 3.3, "test_loss": 3.3}}
 DESCRIPTION = {
     "machine": {"device": "cuda", "gpu": "Invented GPU", "gpu_memory_bytes": 2**36, "threads": 16},
     "versions": {"torch": "2.11"},
@@ -30,14 +32,26 @@ def timed(backend, seconds, layer_norm=True, shape=SHAPES[0], dtype="float32", j
     return SpeedRecord(case, turns=[[seconds * factor] for factor in jitter], **facts | rest)
 
 
-def trained(backend, layer_norm, pace=100, step_s=0.01, floor=1.5, **rest):
+def trained(backend, layer_norm, pace=100, step_s=0.01, floor=1.5, rate=0.006, seed=0, **rest):
     """The loss is floor + 2 exp(-step / pace)."""
     losses = [floor + 2 * math.exp(-step / pace) for step in range(1, 801)]
     turns = [
-        Turn(s, 10**5, 40 * step_s, 36 * step_s, losses[s - 1], losses[s - 1]) for s in range(40, 801, 40)
+        Turn(s, 10**5, 40 * step_s, 36 * step_s, losses[s - 1], 1, 2, *[losses[s - 1]] * 2)
+        for s in range(40, 801, 40)
     ]
-    facts = {"text": TEXT, "ran": backend, "turns": turns, "losses": losses, "peak_bytes": 2**25}
-    return TrainingRecord(backend, layer_norm, asdict(Convergence()), **facts | rest)
+    facts = {"data": TEXT, "ran": backend, "turns": turns, "losses": losses, "peak_bytes": 2**25}
+    return TrainingRecord(
+        backend, layer_norm, asdict(Convergence(learning_rate=rate, seed=seed)), **facts | rest
+    )
+
+
+def study(plain, normed):
+    """From each seed's keywords for `trained`."""
+    return [
+        trained("numba", layer_norm, seed=seed, **keywords)
+        for layer_norm, seeds in ((False, plain), (True, normed))
+        for seed, keywords in enumerate(seeds)
+    ]
 
 
 def run_of(speed=(), fits=(), curves=(), **info):

@@ -27,7 +27,7 @@ def test_a_whole_report_is_made_without_torch_and_needs_no_other_file(tmp_path):
     for page in (html, markdown):
         order = [
             "Which backend",
-            "LayerNorm pays here",
+            "LayerNorm pays on the clock",
             "Throughput",
             "The cost of",
             "Start-up",
@@ -38,8 +38,8 @@ def test_a_whole_report_is_made_without_torch_and_needs_no_other_file(tmp_path):
     embedded = [base64.b64decode(data) for data in re.findall(r'base64,([^"]*)', html)]
     linked = [(tmp_path / path).read_bytes() for path in re.findall(r"\]\((figures/.*)\)", markdown)]
     assert embedded == linked
-    assert len(linked) == 7
-    assert all(COLOURS["triton"].encode() in svg for svg in linked[:6])
+    assert len(linked) == 8
+    assert all(COLOURS["triton"].encode() in svg for svg in linked[:2] + linked[5:7])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_whole_report_is_made_without_torch_and_needs_no_other_file(tmp_path):
         ({}, []),
         ({"speed": [timed("numba", 1, status="error")]}, ["Cases without a result"]),
         ({"speed": [timed("numba", 1)]}, ["Throughput", "Memory", "Start-up"]),
-        ({"curves": CURVES}, ["Learning curves"]),
+        ({"curves": CURVES}, ["Learning curves", "Time to the target"]),
         (
             {
                 key: [trained("numba", True, status="diverged", turns=[], losses=[])]
@@ -69,7 +69,9 @@ def test_stored_text_stays_text(tmp_path):
         timed(HOSTILE, 1, dtype="../../x"),
         timed("numba", 1, dtype="../../x", status="error", reason=f"{HOSTILE}\n# up"),
     ]
-    curves = [trained(HOSTILE, norm, text=TEXT | {"name": HOSTILE}) for norm in (False, True)]
+    data = TEXT | dict.fromkeys(["name", "unit", "summary"], HOSTILE) | {"notes": [HOSTILE]}
+    sample = {"text": f"</pre>\n\n{HOSTILE}"}
+    curves = [trained(HOSTILE, norm, data=data, sample=sample) for norm in (False, True)]
     write_report(saved(tmp_path / "run", speed, curves=curves, name=HOSTILE))
 
     markdown = MarkdownIt().enable("table").render((tmp_path / "run/report.md").read_text())
@@ -78,4 +80,5 @@ def test_stored_text_stays_text(tmp_path):
         assert not re.search(r"<script|<code>c|<strong>b|href=\"http", page)
     figures = list(tmp_path.rglob("*.svg"))
     assert {figure.parent for figure in figures} == {tmp_path / "run/figures"}
-    assert all(HOSTILE in "".join(ElementTree.parse(figure).getroot().itertext()) for figure in figures)
+    labelled = [figure for figure in figures if figure.stem != "gradient-norms"]
+    assert all(HOSTILE in "".join(ElementTree.parse(figure).getroot().itertext()) for figure in labelled)

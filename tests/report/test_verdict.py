@@ -1,10 +1,9 @@
 import pytest
 
 from lstmbench.report import words
-from lstmbench.report.payoff import reach
 from lstmbench.report.speed_sections import calls_to_repay
 from lstmbench.report.verdict import judge
-from tests.report.invented import SHAPES, gpu_sweep, run_of, timed, trained
+from tests.report.invented import SHAPES, gpu_sweep, run_of, timed
 
 
 def verdict(**records):
@@ -59,48 +58,6 @@ def test_disturbances_and_an_unfinished_run_are_beside_the_verdict():
         part in text for part in ("unfinished", "2 of 3 cases", "another process was on the GPU", "45%")
     )
     assert "9%" not in text
-
-
-@pytest.mark.parametrize(
-    ("normed", "headline"),
-    [
-        ({"pace": 50}, "LayerNorm pays here: it gets to the same loss about 2.0x"),
-        ({"pace": 50, "step_s": 0.03}, "LayerNorm does not pay on the clock: the same loss takes about 1.5"),
-        ({"pace": 50, "step_s": 0.021}, "On the clock, LayerNorm and the plain model tie."),
-        ({"pace": 90}, "On the clock, LayerNorm and the plain model tie."),
-        ({"pace": 20, "floor": 1.6}, "but the plain model gets to a lower loss"),
-        ({"floor": 1.3, "step_s": 0.1}, "though it goes on to a lower one"),
-        ({"pace": 2}, "validations are too far apart"),
-        ({"floor": 3.4}, "learned too little"),
-        ({"status": "diverged", "reason": "the loss was nan"}, "does not pay here: it diverged"),
-    ],
-)
-def test_layer_norm_is_judged_by_the_clock_and_one_seed_is_called_one(normed, headline):
-    text = verdict(curves=[trained("native", False), trained("numba", True, **normed)])
-    assert headline in text
-    assert "one seed" in text
-
-
-def test_a_crash_is_not_held_against_layer_norm():
-    crashed = trained("numba", True, status="error", reason="the worker died", turns=[])
-    assert "cannot say if LayerNorm pays" in verdict(curves=[trained("native", False), crashed])
-
-
-def test_a_start_up_that_could_turn_the_verdict_is_mentioned():
-    curves = [trained("native", False, startup_s=0.1), trained("compile", True, pace=50, startup_s=30.1)]
-    assert "Start-up is not counted, and took LayerNorm 30.0 s longer" in verdict(curves=curves)
-
-
-def test_fits_alone_give_advice_and_expose_a_curve_on_a_slow_backend():
-    fits = [trained("eager", True, step_s=0.1), trained("triton", True)]
-    text = verdict(fits=fits, curves=[trained("native", False), fits[0]])
-    assert "For a Lightning fit with LayerNorm, use triton" in text
-    assert "not on its fastest backend. In the short fit, triton was 10x as fast as eager" in text
-
-
-def test_the_crossing_lies_between_two_validations():
-    point = reach(trained("numba", True), 1.6)  # 2 exp(-300 / 100) is 0.1
-    assert (point.step, point.seconds) == pytest.approx((300, 3), rel=0.01)
 
 
 def test_calls_that_repay_the_start_up():

@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from lstmbench.data import corpus, text
+from lstmbench.data.corpus import load_corpus
 from lstmbench.errors import UsageError
-from lstmbench.tasks import corpus, text
-from lstmbench.tasks.corpus import load_corpus
 from lstmbench.tasks.settings import Convergence, Fit
 
 PLAY = b"To be, or not to be: that is the question.\n" * 10
@@ -23,7 +23,12 @@ def test_any_script_survives_and_the_last_tenth_is_held_out(tmp_path, sample):
     loaded = load(tmp_path, sample.encode())
     cut = len(sample) - len(sample) // 10
     assert "".join(loaded.symbols[token] for token in loaded.train) == sample[:cut]
-    assert "".join(loaded.symbols[token] for token in loaded.validation) == sample[cut:]
+    assert "".join(loaded.symbols[token] for token in [*loaded.val, *loaded.test]) == sample[cut:]
+
+
+def test_passages_of_the_last_tenth_go_to_validation_or_are_held_out_but_never_both(tmp_path):
+    loaded = load(tmp_path, b"." * 36_000 + b"".join(bytes([letter]) * 1000 for letter in b"abcd"))
+    assert [set(part) for part in (loaded.train, loaded.val, loaded.test)] == [{0}, {1, 3}, {2, 4}]
 
 
 def test_a_windows_file_is_the_same_text(tmp_path):
@@ -34,13 +39,15 @@ def test_a_windows_file_is_the_same_text(tmp_path):
 
 def test_the_baseline_guesses_by_frequency(tmp_path):
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
-    assert load(tmp_path, b"aaab" * 1000).baseline_loss == pytest.approx(entropy, abs=1e-3)
+    assert load(tmp_path, b"aaab" * 1000).describe()["baseline"] == pytest.approx(
+        {"val_loss": entropy, "test_loss": entropy}, abs=1e-3
+    )
 
 
 def test_a_large_text_holds_out_a_bounded_part(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "MAX_VALIDATION", 7)
+    monkeypatch.setattr(corpus, "MAX_UNSEEN", 7)
     loaded = load(tmp_path, PLAY)
-    assert (len(loaded.train), len(loaded.validation)) == (len(PLAY) - 7, 7)
+    assert (len(loaded.train), len(loaded.val), len(loaded.test)) == (len(PLAY) - 7, 4, 3)
 
 
 @pytest.mark.parametrize(
@@ -70,10 +77,8 @@ def test_a_missing_file_and_a_folder(tmp_path):
 
 
 def test_the_default_text_suits_the_defaults_and_repeats_no_paragraph():
-    _, content = text.read_text(text.DEFAULT)
-    assert (
-        load_corpus(text.DEFAULT, Fit(), Convergence()).sha256 == hashlib.sha256(content.encode()).hexdigest()
-    )
+    _, content = text.read_text("pydoc")
+    assert load_corpus("pydoc", Fit(), Convergence()).sha256 == hashlib.sha256(content.encode()).hexdigest()
     paragraphs = [paragraph for paragraph in content.split("\n\n") if len(paragraph) > 100]
     assert len(set(paragraphs)) == len(paragraphs) > 500
 

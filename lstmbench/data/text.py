@@ -9,7 +9,6 @@ from typing import NamedTuple
 from lstmbench.errors import UsageError
 from lstmbench.runtime import caches
 
-DEFAULT = "pydoc"
 MAX_CHARACTERS = 200_000_000
 
 
@@ -26,13 +25,13 @@ DOWNLOADS = {
 }
 
 
-def read_text(source: str) -> tuple[str, str]:
+def read_text(source: str | None) -> tuple[str, str]:
     """The name to show, which is never a whole path, and the text."""
-    if source == DEFAULT:
+    if source is None or source == "pydoc":
         return "pydoc_data.topics", _help_topics()
     if source in DOWNLOADS:
-        return source, _read_file(_fetch(source))
-    return Path(source).name, _read_file(Path(source))
+        return source, read_file(_fetch(source))
+    return Path(source).name, read_file(Path(source))
 
 
 def _help_topics() -> str:
@@ -43,20 +42,20 @@ def _help_topics() -> str:
     return "\n\n".join(dict.fromkeys(paragraphs))
 
 
-def _read_file(path: Path) -> str:
+def read_file(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
     except FileNotFoundError:
-        names = " or ".join([DEFAULT, *DOWNLOADS])
-        raise UsageError(f"{str(path)!r} does not exist; give a text file, or the name {names}") from None
+        names = " or ".join(["pydoc", *DOWNLOADS])
+        raise UsageError(f"{str(path)!r} does not exist; give a file or, for text, {names}") from None
     except OSError as error:
         raise UsageError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{str(path)!r} is not UTF-8 text; if it is text, save it as UTF-8") from None
     if "\0" in text:
         raise UsageError(f"{str(path)!r} is binary, not UTF-8 text: it holds NUL bytes")
-    if not text:
+    if not text or text.isspace():
         raise UsageError(f"{str(path)!r} is empty")
     if len(text) > MAX_CHARACTERS:
         raise UsageError(f"{str(path)!r} is too large: the limit is {MAX_CHARACTERS:,} characters")

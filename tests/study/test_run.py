@@ -1,13 +1,18 @@
 import csv
+from contextlib import closing
 from dataclasses import asdict, replace
 
 import psutil
 import pytest
+import torch
 
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import TrainingRecord, add_training
-from lstmbench.tasks import study
+from lstmbench.study import turns
+from lstmbench.study.run import run_convergence, run_fits
+from lstmbench.tasks.arm import Arm
 from lstmbench.tasks.settings import Convergence, Fit
+from lstmbench.tasks.trial import Trial
 
 TINY = Fit(steps=12, embedding=8, hidden_size=16, layers=1, batch=4, window=5)
 
@@ -16,8 +21,9 @@ def start(path, device="cpu"):
     return RunFolder.start(path, {}, {"machine": {"device": device, "threads": 1}})
 
 
+@pytest.mark.end_to_end
 def test_each_fault_gets_a_row_and_saved_fits_are_not_run_again(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "SESSION", "tests.tasks.planted")
+    monkeypatch.setattr(turns, "SESSION", "tests.study.planted")
     expected = {
         "crowded": "ok",
         "crashes": "error",
@@ -26,13 +32,11 @@ def test_each_fault_gets_a_row_and_saved_fits_are_not_run_again(corpus, tmp_path
         "eager": "ok",
     }
     others, progress = set(psutil.Process().children()), []
-    with start(tmp_path) as folder:
+    with start(tmp_path) as folder, closing(turns.Turns(corpus, "cpu", 1)) as site:
         earlier = [TrainingRecord(name, True, asdict(TINY), {}, "error", "earlier") for name in expected]
         add_training(folder, "fit", *earlier)
         settings = replace(TINY, timeout_s=5.0)
-        records = study.run_fits(
-            folder, corpus, settings, list(expected), lambda *told: progress.append(told)
-        )
+        records = run_fits(folder, site, settings, list(expected), lambda *told: progress.append(told))
 
     assert records[:5] == earlier
     fits = {record.backend: record for record in records[5:]}
@@ -47,10 +51,22 @@ def test_each_fault_gets_a_row_and_saved_fits_are_not_run_again(corpus, tmp_path
     assert all(bool(row["tokens_per_s"]) == (row["status"] == "ok") for row in rows)
 
 
+@pytest.mark.end_to_end
+@pytest.mark.filterwarnings("ignore:::lightning")
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_a_study_over_several_devices_gives_the_losses_of_one(corpus, tmp_path, device):
+    settings = Convergence(**asdict(TINY), validations=2, seeds=2)
+    devices = 2 if device == "cpu" else min(2, torch.cuda.device_count())
+    with start(tmp_path, device) as folder, closing(turns.Turns(corpus, device, 2)) as site:
+        *_, last = run_convergence(folder, site, replace(settings, devices=devices))
+    alone = Trial(corpus, Arm("eager", True, replace(settings, seed=1)), "cpu").run()
+    assert last.losses == pytest.approx(alone.losses, rel=1e-3), last.reason
+
+
 @pytest.mark.cuda
 def test_workers_train_on_the_gpu_through_cuda_graphs_and_cudnn(corpus, tmp_path):
-    with start(tmp_path, "cuda") as folder:
-        records = study.run_fits(folder, corpus, TINY, ["script-graph", "native"])
+    with start(tmp_path, "cuda") as folder, closing(turns.Turns(corpus, "cuda", 1)) as site:
+        records = run_fits(folder, site, TINY, ["script-graph", "native"])
     fits = {(record.backend, record.layer_norm): record for record in records}
     assert fits.pop(("native", True)).status == "unsupported"
     assert [(record.status, record.reason) for record in fits.values()] == [("ok", "")] * 3

@@ -1,0 +1,1 @@
+"""Plans the fits of a study, and runs them in worker processes. It imports no torch."""

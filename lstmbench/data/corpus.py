@@ -52,7 +52,7 @@ class Corpus:
             "summary": f"{len(self.train) + unseen:,} characters, {len(self.symbols):,} different ones",
             "notes": [],
             "unit": "nats a character",
-            "guess": "guessing by how common each character is",
+            "guess": "guessing from how common each character is",
             "baseline": self._baseline,
             "evaluated": unseen,
         }

@@ -1,5 +1,6 @@
 """The section about the short fit on every backend."""
 
+import math
 from collections.abc import Sequence
 from statistics import median
 
@@ -57,7 +58,7 @@ def fit_sections(run: Run) -> list[Section]:
             pictures.append(Picture(f"fit-loss-{name.lower()}", caption, figures.training_curves(drawn)))
         for record in sorted(records, key=lambda r: -(r.tokens_per_s or (0,))[0]):
             gap = None if record.ran == "eager" else gap_to_eager(record, run.fits)
-            labels = [name, words.with_kernel(record), NONE if gap is None else f"{gap:.3%}"]
+            labels = [name, words.with_kernel(record), NONE if gap is None else _gap(gap)]
             rows.append([*labels, *costs([record]), words.seconds(record.startup_s)])
     if panels:
         pictures.insert(0, Picture("fit-throughput", "Tokens a second, end to end", figures.bars(panels)))
@@ -66,8 +67,12 @@ def fit_sections(run: Run) -> list[Section]:
     )
     paragraphs = [f"{setting(run.fits[0])} {apart}", *_agreement(run), *([] if run.curves else [CLOCK])]
     paragraphs += map(str, fit_advice(run) if run.speed else [])  # otherwise they are the verdict
-    table = Table("Every fit", ["Model", "Backend", "Off eager's losses", *COSTS, "Start-up"], rows)
+    table = Table("Every fit", ["Model", "Backend", "Losses off eager's, at most", *COSTS, "Start-up"], rows)
     return [Section("A short fit on every backend", paragraphs, pictures, [table])]
+
+
+def _gap(share: float) -> str:
+    return f"{math.ceil(share * 1e5) / 1e5:.3%}"
 
 
 def _bar(record: TrainingRecord) -> Bar:
@@ -83,6 +88,6 @@ def _agreement(run: Run) -> list[str]:
         cause = "Either the model is chaotic here, and magnifies rounding, or the backend is wrong."
         return [f"From the same seed, {words.listing(unlike)} did not train as eager did. {cause}"]
     worst = max((gap for gap, _ in gaps), default=0)
-    return [f"From the same seed the backends train alike: within {worst:.3%} of eager's losses."] * bool(
+    return [f"From the same seed the backends train alike: within {_gap(worst)} of eager's losses."] * bool(
         gaps
     )

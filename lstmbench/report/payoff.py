@@ -1,5 +1,6 @@
 """Does LayerNorm pay? Judged by the training seconds to a held-out loss, over paired seeds."""
 
+import math
 from statistics import fmean, median
 
 from lstmbench.report import words
@@ -7,7 +8,8 @@ from lstmbench.report.race import Race
 from lstmbench.report.run import Run
 from lstmbench.report.standings import fit_standing
 from lstmbench.report.words import Finding
-from lstmbench.results.learning import by_rate, level
+from lstmbench.results.bootstrap import bootstrap_ratio
+from lstmbench.results.learning import by_rate, level, result
 from lstmbench.results.statistics import MIN_SAMPLES, is_tie
 from lstmbench.results.training import step_ratio
 
@@ -23,7 +25,14 @@ def payoff(run: Run) -> list[Finding]:
         if failed:
             return [Finding(f"{_CANNOT}: it needs both models to train.", words.listing(failed, limit=2))]
         return [Finding(f"{_CANNOT}: it has no pair of learning curves.", "lstmbench train makes them.")]
-    return [_compare(race), *_misses(race), *_edges(race), *_handicaps(run, race), _scope(race)]
+    return [
+        _compare(race),
+        *_ends_lower(race),
+        *_misses(race),
+        *_edges(race),
+        *_handicaps(run, race),
+        _scope(race),
+    ]
 
 
 def _compare(race: Race) -> Finding:
@@ -47,6 +56,8 @@ def _compare(race: Race) -> Finding:
     bound = "at least" if hits[ahead] == len(race.pairs) > hits[not ahead] else "about"
     if is_tie(ratio) or not reliable:
         headline = f"No clear difference {basis} between LayerNorm and the plain model."
+        if (seeds := race.leads(target, "seconds" if seconds else "step"))[1:]:
+            headline += f" LayerNorm was ahead on {sum(seeds)} of {len(seeds)} seeds."
     elif ahead:
         headline = f"LayerNorm pays {basis}: it gets to the same loss {bound} {ratio.value:.1f}x as fast."
     else:
@@ -61,6 +72,17 @@ def _compare(race: Race) -> Finding:
     detail += f"and the plain model {effort(False)}. Plain over LayerNorm: {race.spell(steps)} in steps"
     detail += f", {race.spell(seconds, len(race.timed))} in seconds." if seconds else "."
     return Finding(headline, f"{detail} {lowest}")
+
+
+def _ends_lower(race: Race) -> list[Finding]:
+    """The model that gets to a target sooner need not be the one that gets furthest."""
+    plain, normed = ([result(record, "test_loss") for record in race.arm(norm)] for norm in (False, True))
+    if len(plain) < 2 or not all(0 < loss < math.inf for loss in plain + normed):
+        return []
+    ratio = bootstrap_ratio(plain, normed)
+    if ratio.low <= 1 <= ratio.high:
+        return []
+    return [Finding(f"The {words.kind(ratio.value > 1)} model ends at a lower held-out loss.")]
 
 
 def _misses(race: Race) -> list[Finding]:

@@ -77,6 +77,11 @@ class Race:
             for point in points
         ]
 
+    def leads(self, target: float, cost: Cost) -> list[bool]:
+        """For each seed, whether LayerNorm spent less."""
+        plain, normed = (self.costs(norm, target, cost) for norm in (False, True))
+        return [b < a for a, b in zip(plain, normed, strict=True)]
+
     def ratio(self, target: float, cost: Cost) -> Estimate | None:
         """The plain model's mean cost over LayerNorm's. None unless half of the seeds have one."""
         plain, normed = (self.costs(norm, target, cost) for norm in (False, True))

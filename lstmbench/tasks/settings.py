@@ -106,7 +106,7 @@ class Convergence(Training):
 
 # What `lstmbench train` does on each task, unless told otherwise.
 STUDIES = {
-    "text": Convergence(seeds=3, rates=(0.003, 0.006, 0.012)),
+    "text": Convergence(seeds=3, rates=(0.003, 0.006, 0.012), validations=10),
     "adding": Convergence(
         seeds=3,
         rates=(0.003, 0.01, 0.03),

@@ -35,9 +35,16 @@ def test_it_says_when_it_cannot_say(both, cause):
 
 
 def test_seeds_that_disagree_give_no_verdict():
-    assert "No clear difference" in verdict(
+    assert "the plain model. LayerNorm was ahead on 4 of 6 seeds" in verdict(
         study([{}] * 6, [{"pace": p} for p in (30, 150, 40, 120, 50, 90)])
     )
+
+
+def test_a_lower_final_loss_is_named_beside_a_slower_start():
+    text = verdict(study([{}] * 3, [{"floor": 1.3, "step_s": 0.1}] * 3))
+    assert "LayerNorm loses on the clock" in text
+    assert "The LayerNorm model ends at a lower held-out loss" in text
+    assert "ends at a lower" not in verdict(study([{}] * 3, [{"floor": f} for f in (1.4, 1.5, 1.6)]))
 
 
 def test_divergence_is_charged_the_whole_budget_and_denies_a_win():

@@ -57,6 +57,15 @@ def _bands(
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
+def _baseline(axes: Axes, loss: float) -> None:
+    """Far above the curves, its line would squash them."""
+    label = f"baseline, {words.loss(loss)}"
+    if 0 < 1.3 * axes.dataLim.y1 < loss:
+        axes.plot([], [], "^", color=GREY, label=label)
+    else:
+        axes.axhline(loss, color=GREY, linewidth=0.9, label=label)
+
+
 def _logarithmic_if_wide(axes: Axes) -> None:
     low, high = axes.dataLim.intervaly
     if 0 < 10 * low < high:
@@ -71,7 +80,7 @@ def held_out_curves(race: Race, records: Sequence[TrainingRecord], against: Cost
     x = "step" if against == "step" else "training seconds"
     with _axes(figure := _figure(), x, race.data["unit"]) as axes:
         _bands(axes, records, lambda r: [(getattr(p, against), p.loss) for p in curve(r, "test_loss")])
-        axes.axhline(race.baseline, color=GREY, linewidth=0.9, label=f"baseline, {words.loss(race.baseline)}")
+        _baseline(axes, race.baseline)
         if race.pairs and (target := race.target()):
             axes.axhline(
                 target, color=GREY, linewidth=0.9, linestyle=":", label=f"target, {words.loss(target)}"
@@ -102,7 +111,7 @@ def rates(race: Race) -> str:
                 if math.inf in losses:
                     top = axes.get_xaxis_transform()
                     axes.plot(rate, 0.97 - 0.06 * norm, "x", color=look["color"], transform=top)
-        axes.axhline(race.data["baseline"]["val_loss"], color=GREY, linewidth=0.9, label="baseline")
+        _baseline(axes, race.data["baseline"]["val_loss"])
         axes.set_xscale("log")
         tried = sorted({record.settings["learning_rate"] for record in race.tuning})
         axes.set_xticks(tried, [f"{rate:g}" for rate in tried], size=8)

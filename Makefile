@@ -4,8 +4,11 @@
 #                                       another build of torch, as pip's arguments
 # make bench PYTHON=/path/to/python     an environment that you already have; nothing is installed
 # make gate BASE=v1.0                   another revision to compare against
+# make study WEATHER=seattle-weather.csv  the full study of all four tasks, into STUDY
 EXPERIMENT = quick
 BASE = main
+TEXT = tinyshakespeare
+STUDY = runs/study
 TORCH = torch -c constraints.txt
 
 ifneq ($(origin PYTHON),command line)
@@ -14,13 +17,22 @@ READY = .venv/installed
 READY_FOR_DEVELOPMENT = .venv/installed-dev
 endif
 
-.PHONY: bench gate test test-slurm lint gpu-check FORCE
+.PHONY: bench gate study test test-slurm lint gpu-check FORCE
 
 bench: $(READY)
 	$(PYTHON) -m lstmbench run $(EXPERIMENT) $(ARGS)
 
 gate: $(READY)
 	$(PYTHON) -m lstmbench gate --base "$(BASE)" $(ARGS)
+
+rates = $(addprefix --rate ,$(1))
+TRAIN = $(PYTHON) -m lstmbench train $(ARGS)
+study: $(READY)
+	$(TRAIN) --data "$(or $(WEATHER),$(error WEATHER must name seattle-weather.csv))" --target temp_max \
+		--seeds 12 --tuning-seeds 3 $(call rates,0.0003 0.001 0.003 0.01 0.03) --out "$(STUDY)/forecast"
+	$(TRAIN) --data "$(TEXT)" --seeds 6 $(call rates,0.0015 0.003 0.006 0.012 0.024) --out "$(STUDY)/text"
+	$(TRAIN) --task adding --seeds 8 --tuning-seeds 2 $(call rates,0.001 0.003 0.01 0.03 0.1) --out "$(STUDY)/adding"
+	$(TRAIN) --task copy --seeds 6 $(call rates,0.0003 0.001 0.003 0.01 0.03) --out "$(STUDY)/copy"
 
 test: $(READY_FOR_DEVELOPMENT)
 	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)

@@ -99,6 +99,8 @@ def _train(experiment: Experiment, folder: RunFolder, site: Site) -> None:
                 run_fits(folder, site, experiment.fit, experiment.fit_backends, on_progress)
             site.close()  # its workers hold memory, and were set up for other settings
         if experiment.convergence:
+            if not experiment.sweep:  # otherwise the rest of the run is worth its report
+                plan.check_backends(experiment.convergence, read_training(folder, "fit"))
             say(_announcement(experiment.convergence, folder))
             with progress("learning curves") as on_progress:
                 run_convergence(folder, site, experiment.convergence, on_progress)

@@ -73,7 +73,7 @@ def train(
     say(" ".join([f"Training on {about['name']}: {about['summary']}.", *about["notes"]]))
     # The short fits find the fastest backends, show that they train alike, and tell how long the rest takes.
     short = Fit(steps=min(Fit.steps, study.steps), learning_rate=study.grid[0], **study.workload)
-    named = ("eager", backend, plain_backend or backend)
+    named = ("eager", *study.backends.values())
     experiment = Experiment(name="train", fit=short, convergence=study, fit_backends=named)
     with resumable():
         folder = run_experiment(experiment, out, device=device, threads=threads, data=loaded, sbatch=cluster)

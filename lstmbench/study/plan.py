@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from lstmbench.backends import PREFERENCE
+from lstmbench.errors import UsageError
 from lstmbench.results.statistics import is_tie
 from lstmbench.results.training import ALIKE, TrainingRecord, gap_to_eager, step_ratio
 from lstmbench.tasks.settings import Convergence
@@ -17,9 +18,16 @@ def count_fits(settings: Convergence) -> int:
     return 2 * (len(settings.grid) * len(settings.tuned) + settings.seeds)
 
 
+def check_backends(settings: Convergence, fits: Sequence[TrainingRecord]) -> None:
+    """A study of one model would take as long to say nothing."""
+    for fit in fits:
+        if fit.status == "unsupported" and fit.backend == settings.backends[fit.layer_norm]:
+            raise UsageError(fit.reason)
+
+
 def choose_backends(settings: Convergence, fits: Sequence[TrainingRecord], device: str) -> dict[bool, str]:
     """By LayerNorm. For `auto`, the fastest in the short fits; among equals, the one that `LSTM` prefers."""
-    chosen = {False: settings.plain_backend or settings.backend, True: settings.backend}
+    chosen = settings.backends
     proven = PREFERENCE[device]
     for layer_norm, asked in chosen.items():
         sound = [

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
-from lstmbench import backends
+from lstmbench.backends import check_name
 from lstmbench.errors import unknown
 
 Precision = Literal["32-true", "bf16-mixed"]
@@ -79,8 +79,8 @@ class Convergence(Training):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        backends.check_name(self.backend)
-        backends.check_name(self.plain_backend or self.backend)
+        for name in self.backends.values():
+            check_name(name)
         if len(self.rates) > MAX_RATES or not all(0 < rate < math.inf for rate in self.rates):
             raise ValueError(f"rates must be at most {MAX_RATES} numbers above 0")
 
@@ -88,6 +88,11 @@ class Convergence(Training):
     def turn_steps(self) -> int:
         """A validation ends each turn."""
         return math.ceil(self.steps / self.validations)
+
+    @property
+    def backends(self) -> dict[bool, str]:
+        """By LayerNorm."""
+        return {False: self.plain_backend or self.backend, True: self.backend}
 
     @property
     def grid(self) -> list[float]:

@@ -1,6 +1,7 @@
 import pytest
 
-from lstmbench.study.plan import choose_backends, count_fits, estimate_seconds
+from lstmbench.errors import UsageError
+from lstmbench.study.plan import check_backends, choose_backends, count_fits, estimate_seconds
 from lstmbench.tasks.settings import Convergence
 from tests.report.invented import trained
 
@@ -28,6 +29,13 @@ def test_a_named_backend_stays_and_fits_of_another_size_say_nothing():
     }
     assert choose_backends(Convergence(batch=8), FITS, "cpu") == {False: "auto", True: "auto"}
     assert estimate_seconds(Convergence(batch=8), FITS, "cpu") is None
+
+
+def test_a_named_backend_that_cannot_run_its_model_stops_the_study():
+    fits = [trained("native", True, status="unsupported", reason="has no LayerNorm")]
+    check_backends(Convergence(plain_backend="native"), fits)
+    with pytest.raises(UsageError, match="has no LayerNorm"):
+        check_backends(Convergence(backend="native"), fits)
 
 
 def test_the_length_follows_from_the_short_fits():

@@ -62,8 +62,8 @@ class Race:
 
     def early(self, layer_norm: bool, target: float) -> bool:
         """Whether most fits were at the target by their first validation, which hides when they got there."""
-        firsts = [learning.curve(record, "test_loss")[:1] for record in self.arm(layer_norm)]
-        return 2 * sum(point.loss <= target for first in firsts for point in first) > len(firsts)
+        points = [(r, learning.reach(r, "test_loss", target)) for r in self.arm(layer_norm)]
+        return 2 * sum(point.step == r.turns[0].step for r, point in points if point) > len(points)
 
     def costs(self, layer_norm: bool, target: float, cost: Cost) -> list[float]:
         """A fit that missed or diverged is charged every step. Empty if no seconds can be used."""

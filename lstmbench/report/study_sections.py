@@ -89,6 +89,7 @@ def _seeds(race: Race) -> Section | None:
     text = (
         f"The target lies {learning.TARGET_SHARE:.0%} of the way from the baseline to the held-out loss of "
         f"the weaker model that beat it{', as measured on the tuning seeds' * bool(race.tuning)}. "
+        "A fit has reached it once its best weights on validation meet it on held-out data, for good. "
         "A ratio is the plain model's mean cost over LayerNorm's, so above 1 LayerNorm is ahead."
     )
     fits = sorted(race.reported, key=lambda record: (record.settings["seed"], not record.layer_norm))

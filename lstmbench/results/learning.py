@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from statistics import fmean, median_low
 from typing import Literal, NamedTuple
 
@@ -47,15 +48,15 @@ def target_loss(levels: Iterable[float], baseline: float, share: float = TARGET_
 
 
 def reach(record: TrainingRecord, loss: Loss, target: float) -> Point | None:
-    """Where it first crosses the target. None if it never did, or if the fit diverged, even later."""
+    """Where it crosses the target for good. None if it ends above it, or if the fit diverged."""
     points = _kept(record, loss) if record.status == "ok" else []
-    for before, after in zip([None, *points], points, strict=False):
-        if after.loss <= target:
-            if before is None:
-                return after
+    if not points or points[-1].loss > target:
+        return None
+    for before, after in reversed(list(pairwise(points))):
+        if before.loss > target:
             part = (before.loss - target) / (before.loss - after.loss)
             return Point(*(a + part * (b - a) for a, b in zip(before, after, strict=True)))
-    return None
+    return points[0]
 
 
 def _kept(record: TrainingRecord, loss: Loss) -> list[Point]:

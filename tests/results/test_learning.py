@@ -23,6 +23,14 @@ def test_a_held_out_dip_counts_only_if_validation_would_have_kept_those_weights(
     assert reach(record, "test_loss", 1.6).step == pytest.approx(300, rel=0.01)
 
 
+def test_the_target_must_be_kept_to_the_end():
+    record = trained("numba", True)
+    record.turns[14] = record.turns[14]._replace(test_loss=1.7)
+    assert 600 < reach(record, "test_loss", 1.6).step < 640
+    record.turns[-1] = record.turns[-1]._replace(test_loss=1.7)
+    assert reach(record, "test_loss", 1.6) is None
+
+
 def test_the_weaker_model_sets_the_target_unless_it_learned_nothing():
     assert [target_loss(levels, 3) for levels in ([1, 2], [1, 2.99], [3.5, 2.99])] == [2.05, 1.1, None]
 

@@ -48,6 +48,7 @@ lint: $(READY_FOR_DEVELOPMENT)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	$(PYTHON) -c 'from importlinter.cli import lint_imports_command as lint; lint()'
 
 .venv/bin/python:
 	python3 -m venv .venv

@@ -16,6 +16,7 @@ from lstmbench.data.corpus import load_corpus
 from lstmbench.data.interface import Data
 from lstmbench.errors import UsageError
 from lstmbench.experiments.settings import Experiment
+from lstmbench.experiments.training import Convergence
 from lstmbench.report import write_report
 from lstmbench.results.folder import RunFolder, default_path
 from lstmbench.results.records import FAILURES
@@ -25,7 +26,6 @@ from lstmbench.speed.run import run_speed
 from lstmbench.study import plan
 from lstmbench.study.run import Site, run_convergence, run_fits
 from lstmbench.study.turns import Turns
-from lstmbench.tasks.settings import Convergence
 
 
 def run_experiment(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import STUDIES, Convergence
+from lstmbench.experiments.training import STUDIES, Convergence
 
 if TYPE_CHECKING:
     from lstmbench.data.interface import Data

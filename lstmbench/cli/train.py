@@ -39,7 +39,7 @@ def train(
     from lstmbench.cli.experiment import conclude, run_experiment
     from lstmbench.cli.terminal import resumable, say
     from lstmbench.experiments.settings import Experiment
-    from lstmbench.tasks.settings import Fit
+    from lstmbench.experiments.training import Fit
 
     options.refuse_under_torchrun()
     cluster = options.cluster(slurm, sbatch)

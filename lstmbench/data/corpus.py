@@ -10,7 +10,7 @@ import numpy as np
 from lstmbench.data.interface import Arrays, Batches, Part
 from lstmbench.data.text import read_text
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import Training
+from lstmbench.experiments.training import Training
 
 # The logits of one window grow with the alphabet.
 MAX_SYMBOLS = 20_000

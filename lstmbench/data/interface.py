@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from lstmbench.tasks.settings import Training
+from lstmbench.experiments.training import Training
 
 # "val" tunes. "test" is held out, and only reported.
 Part = Literal["train", "val", "test"]

@@ -6,7 +6,7 @@ from lstmbench.data.corpus import load_corpus
 from lstmbench.data.interface import Data
 from lstmbench.data.synthetic import Adding, Copy
 from lstmbench.errors import UsageError, unknown
-from lstmbench.tasks.settings import STUDIES, Training
+from lstmbench.experiments.training import STUDIES, Training
 
 _SYNTHETIC: dict[str, type[Adding | Copy]] = {"adding": Adding, "copy": Copy}
 

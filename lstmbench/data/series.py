@@ -11,7 +11,7 @@ from lstmbench.data.column import Hints, read_column
 from lstmbench.data.interface import Arrays, Batches, Part
 from lstmbench.data.text import read_file
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import Training
+from lstmbench.experiments.training import Training
 
 PARTS: tuple[Part, ...] = ("train", "val", "test")
 SPLITS = (0.7, 0.85)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lstmbench.data.interface import Arrays, Batches, Part
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import Training
+from lstmbench.experiments.training import Training
 
 SIDE = 16
 EVALUATED = SIDE**2  # sequences in each part

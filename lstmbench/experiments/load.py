@@ -9,13 +9,13 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from lstmbench.errors import UsageError, unknown
-from lstmbench.experiments.settings import Experiment, check_backends
-from lstmbench.results.records import Dtype, Mode, Shape
+from lstmbench.experiments.settings import MAX_CASES, Experiment, check_backends
+from lstmbench.results.records import MAX_SIZE, Dtype, Mode, Shape
 
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.toml"))}
-MAX_FILE_BYTES = 2**20
-MAX_GRID = 1000
-MAX_SIZE = 10**6
+MAX_FILE_BYTES = 2**18
+MAX_LAYERS = 1000
+_SHAPE_HINTS = get_type_hints(Shape)
 _REQUIRED = ["seq_len", "batch", "hidden_size"]
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -29,8 +29,11 @@ def load_experiment(name: str) -> Experiment:
         with path.open("rb") as file:
             text = file.read(MAX_FILE_BYTES + 1)
         if len(text) > MAX_FILE_BYTES:
-            raise ValueError("an experiment may be at most 1 MiB long")
-        return _convert({"name": path.stem} | tomllib.loads(text.decode()), Experiment, "")
+            raise ValueError("an experiment may be at most 256 KiB long")
+        table = tomllib.loads(text.decode("utf-8-sig"))
+        if _grid_shapes(table) > MAX_CASES:  # before any is made
+            raise ValueError(f"an experiment may have at most {MAX_CASES:,} cases")
+        return _convert({"name": path.stem} | table, Experiment, "")
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -111,6 +114,14 @@ def _values(table: Any, hints: dict[str, Any], required: list[str], where: str) 
     return {key: _convert(value, hints[key], f"{where}.{key}".lstrip(".")) for key, value in table.items()}
 
 
+def _grid_shapes(value: Any) -> int:
+    """How many shapes the tables anywhere in `value` stand for."""
+    if isinstance(value, dict) and "seq_len" in value:
+        return math.prod(len(each) for each in value.values() if isinstance(each, list))
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    return sum(map(_grid_shapes, parts))
+
+
 def _grid(value: Any, where: str) -> list[Shape]:
     """Every combination of the keys that have a list of values."""
     if isinstance(value, list) and len(value) == len(_REQUIRED):
@@ -118,18 +129,18 @@ def _grid(value: Any, where: str) -> list[Shape]:
     if not isinstance(value, dict):
         raise UsageError(f"{where} must be [T, B, H] or a table, got {value!r}")
     lists = [each if isinstance(each, list) else [each] for each in value.values()]
-    if not 1 <= math.prod(map(len, lists)) <= MAX_GRID:
-        raise UsageError(f"the lists of {where} must make from 1 to {MAX_GRID} shapes")
+    if not all(lists):
+        raise UsageError(f"{where} has an empty list")
     return [_shape(dict(zip(value, each, strict=True)), where) for each in product(*lists)]
 
 
 def _shape(table: dict[str, Any], where: str) -> Shape:
-    values = _values(table, get_type_hints(Shape), _REQUIRED, where)
+    values = _values(table, _SHAPE_HINTS, _REQUIRED, where)
     shape = Shape(**{"input_size": values["hidden_size"]} | values)
     if min(shape[:5]) < 1 or shape.threads < 0:
         raise UsageError(f"every size of {where} must be at least 1")
-    if max(shape.seq_len, shape.batch) > MAX_SIZE:
-        raise UsageError(f"seq_len and batch of {where} may be at most {MAX_SIZE:,}")
+    if max(shape[:4]) > MAX_SIZE or shape.layers > MAX_LAYERS:
+        raise UsageError(f"every size of {where} may be at most {MAX_SIZE:,}, and layers {MAX_LAYERS:,}")
     if not 0 <= shape.proj_size < shape.hidden_size:
         raise UsageError(f"proj_size of {where} must be at least 0 and less than hidden_size")
     if not 0 <= shape.dropout < 1 or (shape.dropout and shape.layers == 1):

@@ -1,5 +1,6 @@
 """What an experiment asks for, and the speed cases that this comes to on one device."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
@@ -9,10 +10,11 @@ from typing import Any, Literal, Self
 from lstmbench.backends import BACKENDS
 from lstmbench.errors import UsageError
 from lstmbench.experiments import custom
+from lstmbench.experiments.training import Convergence, Fit
 from lstmbench.results.records import Case, Dtype, Group, Mode, Shape
 from lstmbench.results.statistics import MIN_SAMPLES
-from lstmbench.tasks.settings import Convergence, Fit
 
+MAX_CASES = 10_000
 # What "every backend" means on each device. `cudnn` would only repeat `native`.
 DEVICE_BACKENDS = {
     "cpu": ("eager", "script", "compile", "native", "numba"),
@@ -35,6 +37,11 @@ class Sweep:
 
     def __post_init__(self) -> None:
         check_backends(self.backends)
+
+    @property
+    def size(self) -> int:
+        backends = self.backends or DEVICE_BACKENDS["cpu"]
+        return math.prod(map(len, (self.shapes, backends, self.modes, self.dtypes, self.layer_norm)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +77,8 @@ class Experiment:
         if not 0 < len(self.name) <= 100 or "/" in self.name or not self.name.isprintable():
             raise ValueError(f"name must be fit to name a folder, got {self.name!r}")
         check_backends([name for name in self.fit_backends if name != "auto"])
+        if (cases := sum(sweep.size for sweep in self.sweep)) > MAX_CASES:
+            raise UsageError(f"an experiment may have at most {MAX_CASES:,} cases, and this has {cases:,}")
 
     def resolve(self, device: str, **only: Sequence[Any]) -> Self:
         """Spelled out for one device, and narrowed by any of backends, shapes, modes and dtypes."""

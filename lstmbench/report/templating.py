@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from lstmbench.errors import UsageError
 from lstmbench.report.blocks import Section
+from lstmbench.results.files import replace_file, writing
 
 # A cell longer than this may wrap; shorter ones, such as a number and its unit, stay on one line.
 LONG_CELL = 26
@@ -22,12 +22,12 @@ def write_pages(folder: Path, stem: str, sections: Sequence[Section], **context:
     files |= {
         f"{stem}.{kind}": fill(f"report.{kind}.j2", sections=sections, **context) for kind in ("html", "md")
     }
-    try:
-        (folder / "figures").mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise UsageError(f"cannot write the report into {folder}: {error.strerror}") from None
+    with writing(figures := folder / "figures"):
+        if figures.is_symlink():  # the folder may be a stranger's
+            figures.unlink()
+        figures.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        replace_file(folder / name, text)
 
 
 def fill(template: str, **context: Any) -> str:

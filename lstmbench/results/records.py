@@ -1,5 +1,6 @@
 """A speed case, and the record of what was measured for it."""
 
+import math
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
@@ -11,6 +12,7 @@ Status = Literal["ok", "unsupported", "mismatch", "oom", "timeout", "error"]
 
 # These make a run exit with 1. `unsupported` and `oom` are answers, not faults.
 FAILURES = ("mismatch", "timeout", "error")
+MAX_SIZE = 10**6  # of any one size of a shape
 
 
 class Shape(NamedTuple):
@@ -108,12 +110,24 @@ class Case:
         return (1 if self.mode == "stream" else self.seq_len) * self.layers * (1 + self.bidirectional)
 
     @property
-    def flops(self) -> int:
-        """Operations in the matrix products. Backward does each product twice more."""
+    def weights(self) -> int:
+        """The values in its matrices."""
         directions, outputs = 1 + self.bidirectional, self.proj_size or self.hidden_size
         widths = self.input_size + ((self.layers - 1) * directions + self.layers) * outputs
-        per_token = directions * self.hidden_size * (4 * widths + self.layers * self.proj_size)
-        return 2 * self.tokens * per_token * (3 if self.mode == "train" else 1)
+        return directions * self.hidden_size * (4 * widths + self.layers * self.proj_size)
+
+    @property
+    def flops(self) -> int:
+        """Operations in the matrix products. Backward does each product twice more."""
+        return 2 * self.tokens * self.weights * (3 if self.mode == "train" else 1)
+
+    @property
+    def least_values(self) -> int:
+        """The eager cell holds no fewer. To train, it keeps four gates and c of each step, and gradients."""
+        outputs = self.proj_size or self.hidden_size
+        kept = 5 * self.hidden_size * self.layers if self.mode == "train" else 0
+        per_token = self.input_size + (1 + self.bidirectional) * (outputs + kept)
+        return self.weights * (2 if self.mode == "train" else 1) + sum(self.shape.lengths()) * per_token
 
     def __str__(self) -> str:
         return f"{self.backend} {'LayerNorm' if self.layer_norm else 'plain'} {self.group}"
@@ -175,7 +189,12 @@ class SpeedRecord:
     @classmethod
     def from_json(cls, flat: dict[str, Any]) -> Self:
         rest = dict(flat)
-        return cls(Case(**{each.name: rest.pop(each.name) for each in fields(Case)}), **rest)
+        record = cls(Case(**{each.name: rest.pop(each.name) for each in fields(Case)}), **rest)
+        if not all(1 <= size <= MAX_SIZE for size in record.case.shape[:5]):
+            raise ValueError("a size is out of range")
+        if not all(min(turn) > 0 and math.isfinite(sum(turn)) for turn in record.turns):
+            raise ValueError("a time is out of range")
+        return record
 
     def row(self) -> dict[str, Any]:
         """The record's line of speed.csv."""

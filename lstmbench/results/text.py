@@ -29,10 +29,11 @@ def redact(message: str) -> str:
     return line if len(line) <= MAX_REASON else line[: MAX_REASON - 3] + "..."
 
 
-def to_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+def to_csv(rows: Sequence[Mapping[str, Any]], header: bool = True) -> str:
     table = io.StringIO()
     writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
+    if header and rows:
+        writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
     return table.getvalue()
 

@@ -130,5 +130,13 @@ def read_training(folder: RunFolder, study: Study) -> list[TrainingRecord]:
 
 def add_training(folder: RunFolder, study: Study, *records: TrainingRecord) -> None:
     folder.append(study, *(record.to_json() for record in records))
+    folder.extend_table(study, _rows(study, records))
+
+
+def tabulate_training(folder: RunFolder, study: Study) -> None:
+    folder.write_table(study, _rows(study, read_training(folder, study)))
+
+
+def _rows(study: Study, records: Sequence[TrainingRecord]) -> list[dict[str, Any]]:
     rows = TrainingRecord.summary_rows if study == "fit" else TrainingRecord.curve_rows
-    folder.write_table(study, [row for record in read_training(folder, study) for row in rows(record)])
+    return [row for record in records for row in rows(record)]

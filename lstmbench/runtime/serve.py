@@ -1,10 +1,12 @@
 """A worker's main loop: call what the parent names, and send back the result or the kind of failure."""
 
+import errno
 import gc
 import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Generator
 from functools import cache
 from importlib import import_module
@@ -23,6 +25,10 @@ def classify(error: Exception) -> tuple[str, str]:
         return "unsupported", str(error)
     if isinstance(error, UsageError):
         return "usage", str(error)
+    story = "".join(traceback.format_exception(error))  # libraries wrap the cause in errors of their own
+    for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EROFS)):
+        if cause in story:  # no fault of the backend's, so it must not be stored as one
+            return "usage", f"cannot write to the run's folder, the temporary folder or the caches: {cause}"
     exhausted = isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
     return "oom" if exhausted else "error", f"{type(error).__name__}: {error}"
 

@@ -5,15 +5,21 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
+import psutil
+
 from lstmbench.errors import UsageError
 from lstmbench.results.records import Status
 from lstmbench.results.text import redact
 from lstmbench.runtime import caches
+from lstmbench.runtime.headroom import headroom
+
+MEMORY_CHECK_S = 0.1
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -31,6 +37,7 @@ _HIDDEN = (
     "TORCHDYNAMO_DISABLE",
     "TORCH_COMPILE_DISABLE",
 )
+_alive: set["Worker"] = set()
 
 
 class WorkerError(Exception):
@@ -67,6 +74,8 @@ class Worker:
                 stderr=self._log,
                 start_new_session=True,  # Ctrl-C reaches the parent alone, and `close` the compilers too
             )
+        self._evicted = False
+        _alive.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -105,20 +114,45 @@ class Worker:
 
     def close(self) -> None:
         if not self.closed:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            self._kill()
             self.process.communicate()
             self.connection.close()
             self._log.close()
 
+    def evict(self) -> None:
+        """Frees its memory now. Its next answer is `oom`."""
+        self._evicted = True
+        self._kill()
+
+    def _kill(self) -> None:
+        if self in _alive:
+            _alive.remove(self)
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
     def _next(self, timeout: float) -> tuple[Any, Any]:
-        if not self.connection.poll(timeout):
-            return "timeout", f"no answer within {timeout:g} s"
+        deadline = time.monotonic() + timeout
+        while not self.connection.poll(min(timeout, MEMORY_CHECK_S)):
+            if time.monotonic() > deadline:
+                return "timeout", f"no answer within {timeout:g} s"
+            guard_memory()
         try:
             return self.connection.recv()
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):
+            if self._evicted:
+                return "oom", "stopped, as the machine's memory was about to run out"
             code = self.process.wait()
             ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             return "error", f"the worker died ({ending}){last_words and '; its last output: '}{last_words}"
+
+
+def guard_memory() -> None:
+    """Evicts the largest worker before the machine swaps, or the kernel kills a process of its own choice."""
+    if (room := headroom()).scarce and _alive:
+        sizes = {worker: psutil.Process(worker.process.pid).memory_info().rss for worker in _alive}
+        largest = max(sizes, key=sizes.__getitem__)
+        if sizes[largest] > room.free:  # otherwise other programs hold the memory, and this would not help
+            largest.evict()

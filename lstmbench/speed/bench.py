@@ -13,6 +13,7 @@ from lstmbench.experiments.settings import Experiment
 from lstmbench.results.records import Case, SpeedRecord
 from lstmbench.runtime import caches
 from lstmbench.runtime.disturbance import CpuWatch, GpuWatch
+from lstmbench.runtime.headroom import headroom
 from lstmbench.runtime.machine import allocated_cores
 from lstmbench.runtime.worker import Worker, WorkerError
 from lstmbench.speed import schedule
@@ -22,6 +23,7 @@ STEPS = "lstmbench.speed.contestant:"
 NO_COMPILER_POOL = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
 LAUNCH_TIMEOUT_S = 300
 CEILING_SAMPLES = 4
+_NO_REFERENCE = "the float64 reference failed: "
 
 # A backend, with or without LayerNorm, has a worker of its own: a crash costs one row, and TorchScript,
 # which optimises only the branches that it has seen, does its best for each.
@@ -59,14 +61,22 @@ class Bench:
         threads, cores = cases[0].threads or self.threads, allocated_cores(logical=True)
         if cases[0].threads > cores:
             return [SpeedRecord(case, "unsupported", f"this run has {cores} cores") for case in cases]
+        needed, total = 8 * cases[0].least_values / 2**30, headroom().total / 2**30
+        if self.device == "cpu" and needed > total:  # a GPU's allocator refuses at once by itself
+            reason = f"the float64 reference needs over {needed:,.1f} GiB, and the machine has {total:,.1f}"
+            return [SpeedRecord(case, "oom", reason) for case in cases]
         if threads != self._threads_now:  # the libraries read their thread counts as they load
             self.close()
             self._threads_now = threads
         records = self._measure(cases)
+        hopeless: set[bool] = set()  # by LayerNorm: even alone, the reference did not fit
         for index, record in enumerate(records):
-            if record.status == "oom":  # perhaps only for the memory that the other workers held
+            # Perhaps only for the memory that the other workers held.
+            if record.status == "oom" and record.case.layer_norm not in hopeless:
                 self.close()
                 records[index] = replace(self._measure([record.case])[0], interleaved=False)
+                if records[index].reason.startswith(_NO_REFERENCE):
+                    hopeless.add(record.case.layer_norm)
         return records
 
     def _measure(self, cases: Sequence[Case]) -> list[SpeedRecord]:
@@ -126,7 +136,7 @@ class Bench:
         try:
             self._workers[_REFEREE].receive(self.experiment.timing.timeout_s)
         except WorkerError as error:
-            _fail(records, error, "" if error.status == "unsupported" else "the float64 reference failed: ")
+            _fail(records, error, "" if error.status == "unsupported" else _NO_REFERENCE)
 
     def _check(self, records: list[SpeedRecord], paths: dict[bool, Path], when: str) -> None:
         answers = self._ask(records, "check", lambda case: (paths[case.layer_norm],))

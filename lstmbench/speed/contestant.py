@@ -47,7 +47,8 @@ def prepare(device: str, plugins: tuple[str, ...], files: dict[str, Path]) -> st
 
 def write_references(paths: dict[Case, Path], device: str, seed: int) -> None:
     for case, path in paths.items():
-        torch.save(parity.reference(case, device, seed), path)
+        with path.open("wb") as file:  # given a path, torch would not say that the disk is full
+            torch.save(parity.reference(case, device, seed), file)
     forget()
 
 

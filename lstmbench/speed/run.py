@@ -34,8 +34,10 @@ def run_speed(
             folder.add_speed(records)
             if elsewhere:
                 progress(f"finished {records[0].case.group}", count, len(groups))
-    folder.add_speed([])  # a kill may have left the table behind the records
-    calls = {str(r.case): [s for turn in r.turns for s in turn] for r in folder.speed() if not r.machine}
+    saved = folder.speed()
+    # Afresh, since a kill may have left the table behind the records, or a group in it twice.
+    folder.write_table("speed", [record.row() for record in saved])
+    calls = {str(r.case): [s for turn in r.turns for s in turn] for r in saved if not r.machine}
     folder.write("benchmark.json", benchmark_json(calls, folder.info["machine"], folder.info.get("commit")))
 
 

@@ -6,9 +6,9 @@ from statistics import median
 
 from lstmbench.backends import PREFERENCE
 from lstmbench.errors import UsageError
+from lstmbench.experiments.training import Convergence
 from lstmbench.results.statistics import is_tie
 from lstmbench.results.training import ALIKE, TrainingRecord, gap_to_eager, step_ratio
-from lstmbench.tasks.settings import Convergence
 
 _FORWARD_SHARE = 0.4  # of a training step
 _START_S = 0.4  # to build a Trainer and warm a compiled model up

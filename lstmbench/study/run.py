@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 from typing import Protocol
 
+from lstmbench.experiments.training import Convergence, Fit
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.learning import best_rates
-from lstmbench.results.training import Study, TrainingRecord, add_training, read_training
+from lstmbench.results.training import Study, TrainingRecord, add_training, read_training, tabulate_training
 from lstmbench.runtime import OnProgress
 from lstmbench.study.plan import choose_backends, count_fits
 from lstmbench.study.turns import OnSteps
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence, Fit
 
 
 class Site(Protocol):
@@ -72,7 +72,7 @@ class _Stage:
             for records in finished:
                 # Saved together, so that a resumed run never pairs turns that were not neighbours.
                 add_training(self.folder, self.study, *records)
-        add_training(self.folder, self.study)  # a kill may have left the table behind the records
+        tabulate_training(self.folder, self.study)  # a kill may have left the table behind the records
         return read_training(self.folder, self.study)
 
     def _on_steps(self, arm: Arm, doing: str, steps: int) -> None:

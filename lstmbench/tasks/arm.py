@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from lstmbench.data.interface import Data
+from lstmbench.experiments.training import Training
 from lstmbench.results.training import TrainingRecord
-from lstmbench.tasks.settings import Training
 
 
 class Arm(NamedTuple):

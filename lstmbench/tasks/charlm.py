@@ -42,6 +42,8 @@ class CharModel(Task):
     def write(self, prompt: str, length: int, temperature: float = 0.8, seed: int = 0) -> str:
         """The text that the model draws after `prompt`."""
         random, state, text = torch.Generator().manual_seed(seed), None, ""
+        if unseen := set(prompt) - set(self.symbols):
+            raise ValueError(f"the prompt has {min(unseen)!r}, which the model's text did not")
         tokens = torch.tensor([[self.symbols.index(symbol)] for symbol in prompt])
         for _ in range(length):
             logits, state = self(tokens.to(self.device), state)

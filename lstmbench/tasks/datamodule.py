@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
 from lstmbench.data.interface import Batches, Data, Part
-from lstmbench.tasks.settings import Training
+from lstmbench.experiments.training import Training
 
 # Inputs and targets, each with time first and the batch second.
 Batch = tuple[Tensor, Tensor]

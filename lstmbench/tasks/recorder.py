@@ -13,12 +13,12 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from lstmbench.backends.cuda_graph import WARM_UP_CALLS, forget_recordings
+from lstmbench.experiments.training import Training
 from lstmbench.results.training import TrainingRecord, Turn
 from lstmbench.runtime.device import synchronize
 from lstmbench.runtime.memory import MemoryMeter
 from lstmbench.tasks.base import Task
 from lstmbench.tasks.datamodule import Batch
-from lstmbench.tasks.settings import Training
 
 KEPT_LOSSES = 100  # of single steps
 

@@ -10,6 +10,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lstmbench.data.interface import Data
+from lstmbench.experiments.training import Convergence
 from lstmbench.results.training import TrainingRecord
 from lstmbench.tasks.arm import Arm
 from lstmbench.tasks.base import Task
@@ -18,7 +19,6 @@ from lstmbench.tasks.datamodule import TaskData
 from lstmbench.tasks.forecast import ForecastModel
 from lstmbench.tasks.long_memory import AddingModel, CopyModel
 from lstmbench.tasks.recorder import DivergedError, Recorder
-from lstmbench.tasks.settings import Convergence
 
 
 def make_trainer(device: str, **options: Any) -> Trainer:

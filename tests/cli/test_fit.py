@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from lstmbench.data.corpus import load_corpus
+from lstmbench.experiments.training import Convergence
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.trial import Trial
 
 SIZES = {"steps": 8, "hidden_size": 16, "batch": 4, "window": 5}

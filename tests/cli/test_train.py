@@ -8,10 +8,10 @@ import pytest
 
 from lstmbench.cli import main
 from lstmbench.data.corpus import load_corpus
+from lstmbench.experiments.training import Convergence
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import read_training
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.trial import Trial
 
 TEXT = "the quick brown fox jumps over the lazy dog\n" * 20

@@ -9,10 +9,10 @@ import pytest
 from lstmbench.cluster import slurm
 from lstmbench.data.synthetic import Adding
 from lstmbench.errors import LostJobsError, UsageError
+from lstmbench.experiments.training import Convergence
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import read_training
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.trial import Trial
 from tests.cluster.faults import die_at_first
 

@@ -9,7 +9,7 @@ from lstmbench.data.column import Hints
 from lstmbench.data.load import choose_task
 from lstmbench.data.series import load_series
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import Fit
+from lstmbench.experiments.training import Fit
 
 DAYS = [date(2011, 12, 20) + timedelta(day) for day in range(120)]
 VALUES = [round(1500 * math.sin(day / 5) + day / 100, 2) for day in range(120)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lstmbench.data.synthetic import Adding, Copy
-from lstmbench.tasks.settings import Fit
+from lstmbench.experiments.training import Fit
 
 SETTINGS = Fit(batch=20)
 

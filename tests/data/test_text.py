@@ -8,7 +8,7 @@ import pytest
 from lstmbench.data import corpus, text
 from lstmbench.data.corpus import load_corpus
 from lstmbench.errors import UsageError
-from lstmbench.tasks.settings import Convergence, Fit
+from lstmbench.experiments.training import Convergence, Fit
 
 PLAY = b"To be, or not to be: that is the question.\n" * 10
 

@@ -1,13 +1,19 @@
+import json
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lstmbench.errors import UsageError
 from lstmbench.experiments.load import SHIPPED, load_experiment
 from lstmbench.results.records import Shape
 
 SWEEP = "[[sweep]]\nshapes = [[4, 2, 8]]\n"
+SIZES = ("seq_len", "batch", "hidden_size")
+GRID = "{{seq_len = {0}, batch = {0}, hidden_size = {0}}}".format(list(range(1, 21)))
 
 
 def load(tmp_path, text):
@@ -79,6 +85,11 @@ def test_the_example_in_the_docs_loads(tmp_path):
         ("[convergence]\nsteps = -1", "convergence: steps must be a number above 0"),
         ("fit = 3", "fit must be a table"),
         ("name = '../up'", "name must be"),
+        ("[[sweep]]\nshapes = [[4, 2, 10000000]]", "may be at most 1,000,000"),
+        ("[[sweep]]\nshapes = [{seq_len = [], batch = 1, hidden_size = 8}]", "has an empty list"),
+        pytest.param(SWEEP * 501, "at most 10,000 cases, and this has 10,020", id="many sweeps"),
+        pytest.param(f"[[sweep]]\nshapes = [{GRID}]\n" * 500, "at most 10,000 cases", id="many grids"),
+        pytest.param("#" * 2**19, "at most 256 KiB", id="long"),
         ("seed = ", "mine.toml: Invalid value"),
     ],
 )
@@ -91,3 +102,47 @@ def test_lists_in_a_shape_make_a_grid(tmp_path):
     text = "[[sweep]]\nshapes = [{seq_len = 4, batch = [1, 2], hidden_size = 8, packed = [false, true]}]"
     shapes = load(tmp_path, text).sweep[0].shapes
     assert list(map(str, shapes)) == [f"T=4 B={b} H=8{packed}" for b in (1, 2) for packed in ("", " packed")]
+
+
+def test_a_byte_order_mark_and_windows_line_ends_make_no_difference(tmp_path):
+    assert load(tmp_path, "\ufeff" + SWEEP.replace("\n", "\r\n")) == load(tmp_path, SWEEP)
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+SCALARS = st.integers(-2, 4) | st.integers() | st.floats() | st.booleans() | st.text(max_size=3)
+JUNK = st.recursive(SCALARS | st.sampled_from(["cpu", "train", "numba"]), st.lists, max_leaves=4)
+PLACES = ["name = @", "seed = @", "precompile = @", "fit_backends = @", "sweep = @", "sweep = [{shapes = @}]"]
+PLACES += [f"{SWEEP}{key} = @" for key in ("device", "backends", "modes", "dtypes", "layer_norm")]
+PLACES += [f"timing.{key} = @" for key in ("seconds", "turns", "timeout_s")]
+PLACES += [f"convergence.{key} = @" for key in ("steps", "rates", "backend", "plain_backend", "devices")]
+PLACES += [
+    f"sweep = [{{shapes = [{{seq_len = 4, batch = 2, hidden_size = 8, {key} = @}}]}}]"
+    for key in Shape._fields
+]
+
+
+@pytest.mark.parametrize("place", PLACES)
+@settings(max_examples=25)
+@given(JUNK)
+def test_any_value_gives_a_run_that_can_be_stored_or_a_message(tmp_path_factory, place, value):
+    try:
+        experiment = load(tmp_path_factory.getbasetemp(), place.replace("@", toml(value))).resolve("cpu")
+    except UsageError:
+        return
+    assert json.dumps(experiment.to_json(), allow_nan=False)
+    assert all(case.flops > 0 for cases in experiment.groups().values() for case in cases)
+
+
+@given(st.fixed_dictionaries({key: st.lists(st.integers(1, 99), min_size=1, max_size=3) for key in SIZES}))
+def test_each_combination_is_one_case(tmp_path_factory, grid):
+    text = "sweep = " + toml([{"shapes": [grid], "backends": ["eager"], "modes": ["train"]}] * 2)
+    groups = load(tmp_path_factory.getbasetemp(), text).resolve("cpu").groups().values()
+    found = [(c.seq_len, c.batch, c.hidden_size, c.layer_norm) for cases in groups for c in cases]
+    assert sorted(found) == sorted(set(product(*map(grid.get, SIZES), (True, False))))

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
+from lstmbench.experiments.training import Convergence
 from lstmbench.report.run import Run
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.records import Case, Group, Shape, SpeedRecord
 from lstmbench.results.training import TrainingRecord, Turn, add_training
-from lstmbench.tasks.settings import Convergence
 
 SHAPES = [
     Shape(t, b, h, h)

@@ -82,3 +82,15 @@ def test_stored_text_stays_text(tmp_path):
     assert {figure.parent for figure in figures} == {tmp_path / "run/figures"}
     labelled = [figure for figure in figures if figure.stem != "gradient-norms"]
     assert all(HOSTILE in "".join(ElementTree.parse(figure).getroot().itertext()) for figure in labelled)
+
+
+def test_links_in_a_strangers_run_are_not_written_through(tmp_path):
+    folder = saved(tmp_path / "run", [timed("numba", 1)])
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "notes").write_text("mine")
+    (folder.path / "figures").symlink_to(mine)
+    for name in ("report.html", ".report.md.partial"):
+        (folder.path / name).symlink_to(mine / "notes")
+    write_report(folder)
+    assert [file.read_text() for file in mine.iterdir()] == ["mine"]
+    assert "Throughput" in (folder.path / "report.html").read_text()

@@ -1,5 +1,8 @@
 import csv
+import errno
+import os
 import platform
+from dataclasses import replace
 
 import pytest
 
@@ -52,7 +55,7 @@ def test_a_folder_in_use_or_full_of_other_files_is_refused(tmp_path):
         pass
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"format": 99}'])
+@pytest.mark.parametrize("text", ["{", "[]", '{"format": 99}', '{"format": 1}', "[" * 10**5], ids=len)
 def test_a_run_that_cannot_be_read_is_bad_input(tmp_path, text):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(UsageError):
@@ -92,3 +95,56 @@ def test_reasons_lose_paths_names_and_secrets(monkeypatch):
     message = "g++ -I/home/ada/include /tmp/torchinductor_ada:\n ada@lab-7 sent hunter2hunter2; 1/2 adapted"
     assert redact(message) == "g++ -Iinclude torchinductor_<name>: <name>@<name> sent <secret>; 1/2 adapted"
     assert len(redact("x" * 10_000)) == 300
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.9])
+def test_a_finished_run_that_was_cut_short_is_refused_and_can_be_resumed(tmp_path, kept):
+    records = [SpeedRecord(replace(CASE, batch=batch), turns=[[0.1]] * 6) for batch in (1, 2)]
+    with start(tmp_path) as folder:
+        folder.add_speed(records)
+    os.truncate(file := tmp_path / "speed.jsonl", int(kept * file.stat().st_size))
+    with pytest.raises(UsageError, match=f"has {int(2 * kept)} of its 2 records"):
+        RunFolder(tmp_path).speed()
+    with start(tmp_path) as folder:
+        assert RunFolder(tmp_path).info["finished"] is None
+        folder.add_speed(records[len(folder.speed()) :])
+    assert RunFolder(tmp_path).speed() == records
+    assert RunFolder(tmp_path).info["finished"]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"batch": 10**12}, {"batch": "2"}, {"turns": [[]]}, {"turns": [[-1]]}, {"turns": 3}, {"x": 1}]
+)
+def test_a_record_that_makes_no_sense_is_bad_input(tmp_path, damage):
+    with start(tmp_path) as folder:
+        folder.append("speed", SpeedRecord(CASE).to_json() | damage)
+    with pytest.raises(UsageError, match="no speed record"):
+        folder.speed()
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with start(tmp_path) as folder:
+        folder.write("notes", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UsageError, match="notes: No space left"):
+        folder.write("notes", "new")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["notes", "run.json"]
+    assert (tmp_path / "notes").read_text() == "old"
+
+
+def test_a_run_killed_during_its_first_write_starts_again(tmp_path):
+    (tmp_path / ".run.json.partial").write_text("{")
+    with start(tmp_path):
+        pass
+    assert [file.name for file in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_the_table_grows_with_the_records(tmp_path):
+    with start(tmp_path) as folder:
+        for batches in ([], [1], [2, 3]):
+            folder.add_speed([SpeedRecord(replace(CASE, batch=batch)) for batch in batches])
+    rows = csv.DictReader((tmp_path / "speed.csv").read_text().splitlines())
+    assert [row["batch"] for row in rows] == ["1", "2", "3"]

@@ -1,9 +1,11 @@
 from random import Random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lstmbench.results.records import Case, SpeedRecord, time_ratio
-from lstmbench.results.statistics import Estimate, is_tie, median_interval
+from lstmbench.results.statistics import Estimate, is_tie, median_interval, ratio_interval
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,33 @@ def test_the_interval_covers_the_median_of_skewed_noise(n):
     random = Random(0)
     intervals = [median_interval([random.lognormvariate(0, 1) for _ in range(n)]) for _ in range(2000)]
     assert sum(low <= 1 <= high for _, low, high in intervals) / 2000 > 0.945
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("n", [6, 12, 40])
+def test_a_ratios_interval_covers_the_truth_under_drift_and_bursts(n, paired):
+    random = Random(0)
+
+    def noisy(seconds):
+        return seconds * random.lognormvariate(0, 0.05) * (3 if random.random() < 0.1 else 1)
+
+    held = 0
+    for _ in range(2000):
+        drift = [random.lognormvariate(0, 0.3) for _ in range(n)]
+        _, low, high = ratio_interval([noisy(1.5 * d) for d in drift], list(map(noisy, drift)), paired=paired)
+        held += low <= 1.5 <= high
+    assert held / 2000 > 0.945
+
+
+TIMES = st.lists(st.floats(1e-6, 1e3), min_size=6, max_size=30)
+
+
+@given(TIMES, TIMES, st.booleans())
+def test_a_ratio_lies_in_its_interval_in_any_unit(a, b, paired):
+    ratio = ratio_interval(a, b, paired=paired)
+    assert ratio.low <= ratio.value <= ratio.high
+    assert ratio_interval([1024 * x for x in a], [1024 * x for x in b], paired=paired) == ratio
+    assert ratio_interval(b, a, paired=paired).value == pytest.approx(1 / ratio.value)
 
 
 def record(backend, times, **fields):

@@ -70,3 +70,9 @@ def test_a_busy_worker_does_not_outlive_a_killed_parent():
     while alive() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not alive()
+
+
+def test_a_full_disk_stops_the_run_and_is_not_blamed_on_the_backend():
+    fill = "import torch\nwith open('/dev/full', 'wb') as file: torch.save(torch.ones(10**5), file)"
+    with Worker(1) as worker, pytest.raises(UsageError, match="No space left"):
+        worker.call("builtins:exec", fill, timeout=60)

@@ -4,6 +4,7 @@ import pytest
 
 from lstmbench.experiments.settings import Experiment, Timing
 from lstmbench.results.records import Case
+from lstmbench.speed import bench as benches
 from lstmbench.speed.bench import Bench
 
 EXPERIMENT = Experiment(name="planted", timing=Timing(seconds=0.02, turns=6, timeout_s=8), precompile=True)
@@ -60,3 +61,11 @@ def test_a_fault_gets_a_row_that_says_so_and_cannot_be_ranked(records, backend, 
 def test_a_case_is_oom_only_if_it_also_fails_alone(records):
     assert (records["crowded"].status, records["crowded"].interleaved) == ("ok", False)
     assert records["slow_start"].interleaved
+
+
+def test_a_shape_beyond_the_machine_is_oom_before_any_worker_starts(monkeypatch):
+    monkeypatch.delattr(benches, "Worker")
+    case = Case("numba", True, "train", 10**5, 10**5, 512, 512, 1, "float32")
+    (record,) = Bench(EXPERIMENT, "cpu", 1).measure([case])
+    assert record.status == "oom"
+    assert "GiB" in record.reason

@@ -1,8 +1,8 @@
 import pytest
 
 from lstmbench.errors import UsageError
+from lstmbench.experiments.training import Convergence
 from lstmbench.study.plan import check_backends, choose_backends, count_fits, estimate_seconds
-from lstmbench.tasks.settings import Convergence
 from tests.report.invented import trained
 
 FITS = [trained("eager", norm, step_s=0.1) for norm in (False, True)] + [trained("native", False)]

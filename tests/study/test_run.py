@@ -6,12 +6,12 @@ import psutil
 import pytest
 import torch
 
+from lstmbench.experiments.training import Convergence, Fit
 from lstmbench.results.folder import RunFolder
 from lstmbench.results.training import TrainingRecord, add_training
 from lstmbench.study import turns
 from lstmbench.study.run import run_convergence, run_fits
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence, Fit
 from lstmbench.tasks.trial import Trial
 
 TINY = Fit(steps=12, embedding=8, hidden_size=16, layers=1, batch=4, window=5)

@@ -5,9 +5,9 @@ from lightning import Callback
 from torch.nn import functional
 
 from lstmbench.data.corpus import Corpus
+from lstmbench.experiments.training import Fit
 from lstmbench.tasks.charlm import CharModel
 from lstmbench.tasks.datamodule import Share, TaskData
-from lstmbench.tasks.settings import Fit
 from lstmbench.tasks.trial import make_trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")

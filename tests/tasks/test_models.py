@@ -7,8 +7,8 @@ import torch
 
 from lstmbench.data.series import Hints, load_series
 from lstmbench.data.synthetic import Adding, Copy
+from lstmbench.experiments.training import Convergence
 from lstmbench.tasks.arm import Arm
-from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.trial import Trial, make_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
+from lstmbench.experiments.training import Convergence
 from lstmbench.tasks.arm import Arm
 from lstmbench.tasks.datamodule import Share, TaskData
-from lstmbench.tasks.settings import Convergence
 from lstmbench.tasks.stopwatch import Stopwatch
 from lstmbench.tasks.trial import Trial, make_model, make_trainer
 

@@ -51,7 +51,7 @@ lint: $(READY_FOR_DEVELOPMENT)
 	$(PYTHON) -c 'from importlinter.cli import lint_imports_command as lint; lint()'
 
 .venv/bin/python:
-	python3 -m venv .venv
+	$(firstword $(shell command -v python$(shell cat .python-version)) python3) -m venv .venv
 
 # A build that was asked for replaces the one that is there, and stays when TORCH is left out again.
 ifeq ($(origin TORCH),command line)

@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
           cache: pip
       - if: inputs.device == 'cpu'
         run: make .venv/torch TORCH="torch -c constraints.txt --index-url https://download.pytorch.org/whl/cpu"

@@ -3,7 +3,8 @@
 import warnings
 from functools import partial
 
-import torch
+# torch 2.16 no longer exports it as torch.jit.script, and still uses it under this name.
+from torch.jit._script import script
 
 from lstmbench.backends import reference
 from lstmbench.backends.cuda_graph import graphed
@@ -12,7 +13,8 @@ from lstmbench.backends.stack import stacked
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=r".*torch\.jit\.script.*")  # deprecated upstream
-    _layer = partial(reference.layer, torch.jit.script(reference.unroll))
+    scripted_unroll = script(reference.unroll)
 
+_layer = partial(reference.layer, scripted_unroll)
 BACKEND = Backend(stacked(_layer))
 GRAPHED = graphed(_layer)

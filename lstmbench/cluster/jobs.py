@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lstmbench.cluster.slurm import Slurm
 from lstmbench.data.interface import Data
@@ -18,7 +18,6 @@ from lstmbench.speed.bench import Bench
 from lstmbench.study.turns import OnSteps, Turns
 from lstmbench.tasks.arm import Arm
 
-Record = TypeVar("Record", SpeedRecord, TrainingRecord)
 Machine = dict[str, Any]
 
 
@@ -56,7 +55,9 @@ class Cluster:
     def close(self) -> None:
         """`Slurm.map` cancels what it leaves unfinished."""
 
-    def _label(self, records: list[Record], machine: Machine) -> list[Record]:
+    def _label[Record: (SpeedRecord, TrainingRecord)](
+        self, records: list[Record], machine: Machine
+    ) -> list[Record]:
         for record in records:
             record.machine = stranger(machine, self.machine)
         return records

@@ -1,14 +1,12 @@
 """Turns the `nn.LSTM` modules of an existing model into ours."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 from torch.nn.utils import parametrize
 
 from lstmbench.backends import check_name
 from lstmbench.model.lstm import LSTM
-
-Model = TypeVar("Model", bound=nn.Module)
 
 _ARGUMENTS = (
     "input_size",
@@ -23,7 +21,7 @@ _ARGUMENTS = (
 _CACHES = ("_flat_weights", "_flat_weight_refs", "_flat_weights_names", "_all_weights")
 
 
-def swap_lstms(model: Model, backend: str = "auto") -> Model:
+def swap_lstms[Model: nn.Module](model: Model, backend: str = "auto") -> Model:
     """Swaps every `nn.LSTM` in `model`, itself included, and returns `model`.
 
     Each module is changed in place, so its parameters, its hooks and every reference to it stay as they are.

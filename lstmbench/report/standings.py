@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from lstmbench.report.run import Run
 from lstmbench.report.words import backend_of
@@ -10,11 +9,9 @@ from lstmbench.results.records import Group, SpeedRecord, time_ratio
 from lstmbench.results.statistics import Estimate, is_tie
 from lstmbench.results.training import TrainingRecord, step_ratio
 
-Record = TypeVar("Record", SpeedRecord, TrainingRecord)
-
 
 @dataclass(frozen=True)
-class Standing(Generic[Record]):
+class Standing[Record: (SpeedRecord, TrainingRecord)]:
     ranked: list[Record]  # fastest first
     leaders: list[str]  # the fastest backend, and those that tie with it
     lead: float | None  # how many times as long the second takes as the first; None if there is no second
@@ -33,7 +30,9 @@ def speed_standings(run: Run, mode: str, layer_norm: bool) -> dict[Group, Standi
     return {group: standing for group, standing in found.items() if standing and group.mode == mode}
 
 
-def _rank(records: list[Record], ratio: Callable[[Record, Record], Estimate]) -> Standing[Record] | None:
+def _rank[Record: (SpeedRecord, TrainingRecord)](
+    records: list[Record], ratio: Callable[[Record, Record], Estimate]
+) -> Standing[Record] | None:
     if not records:
         return None
     ranked = sorted(records, key=lambda record: ratio(record, records[0]).value)

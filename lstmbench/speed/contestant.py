@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from lstmbench.backends import cuda_graph, reference
+from lstmbench.backends import cuda_graph
 from lstmbench.backends.cuda_graph import WARM_UP_CALLS
 from lstmbench.peers import PEERS
 from lstmbench.results.records import Case
@@ -116,8 +116,7 @@ def forget() -> None:
         torch.compiler.reset()
     if backend.startswith("script"):
         # It specialises on the first shapes that it sees, and after a few it stops fusing.
-        scripted: Any = torch.jit.script(reference.unroll)  # the backend's own, from TorchScript's cache
-        scripted._debug_flush_compilation_cache()
+        import_module("lstmbench.backends.script").scripted_unroll._debug_flush_compilation_cache()
     gc.collect()
     torch.cuda.empty_cache()
 

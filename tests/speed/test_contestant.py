@@ -7,6 +7,7 @@ import torch
 
 from lstmbench.backends import compile as compile_backend
 from lstmbench.backends import reference
+from lstmbench.backends.script import scripted_unroll
 from lstmbench.results.records import Case
 from lstmbench.runtime import caches
 from lstmbench.speed import contestant
@@ -45,13 +46,12 @@ def test_a_longer_sequence_compiles_nothing_more(graphs):
     assert len(graphs) == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_torchscript_specialises_afresh_for_each_case():
     contestant.start(case("script"), "cpu", 0)
-    assert torch.jit.script(reference.unroll).get_debug_state().execution_plans
+    assert scripted_unroll.get_debug_state().execution_plans
     contestant.forget()
     with pytest.raises(RuntimeError):  # there is no plan left to show
-        torch.jit.script(reference.unroll).get_debug_state()
+        scripted_unroll.get_debug_state()
 
 
 def test_start_up_is_cold_only_when_the_cache_grew(monkeypatch, tmp_path):

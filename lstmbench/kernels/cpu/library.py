@@ -77,6 +77,9 @@ def _compile(target: Target) -> bytes:
         "NUMBA_OPT": "0",  # `build` optimises once, at the end; Numba would at each level of calls
         "PYTHONPATH": os.pathsep.join([str(_SOURCES.parents[2]), *map(str, sys.path)]),
     }
+    if target.triple == binding.get_process_triple():
+        # Numba makes machine code of its own on the way, which never runs but must allow our instructions.
+        environment |= {"NUMBA_CPU_NAME": target.cpu, "NUMBA_CPU_FEATURES": target.features}
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "kernels.o")
         command = [sys.executable, "-P", "-m", "lstmbench.kernels.cpu.code.build", str(output)]

@@ -116,7 +116,7 @@ def _with_tangent(model, x):
         lambda model, x: grad(model(x)[0].sum(), x, create_graph=True),
         lambda model, x: torch.autograd.functional.jacobian(lambda x: model(x)[1][0], x, vectorize=True),
         lambda model, x: torch.func.grad(lambda x: model(x)[0].sum())(x),
-        lambda model, x: torch.jit.trace(model, x),
+        lambda model, x: torch.jit._trace.trace(model, x),
         lambda model, x: make_fx(model)(x),
         _with_tangent,
     ],

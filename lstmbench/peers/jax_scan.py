@@ -14,6 +14,7 @@ from lstmbench.kernels.weights import EPSILON, Weights
 Array = Any
 # Steps in the loop's body.
 UNROLL = {"cpu": 1, "cuda": 8}
+_SMALL_WEIGHTS = 4 * 48 * 48
 
 
 def _normalise(v: Array, gain: Array, shift: Array) -> Array:
@@ -21,10 +22,17 @@ def _normalise(v: Array, gain: Array, shift: Array) -> Array:
     return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + EPSILON) * gain + shift
 
 
-def _layer(w: Any, x: Array, h: Array, c: Array, unroll: int) -> tuple[tuple[Array, Array], Array]:
+def _product(h: Array, weights: Array, device: str) -> Array:
+    """On a CPU, JAX 0.12 multiplies one row some ten times as slowly as two, unless the weights are small."""
+    if device == "cpu" and len(h) == 1 and weights.size > _SMALL_WEIGHTS:
+        return (jnp.concatenate([h, h]) @ weights)[:1]
+    return h @ weights
+
+
+def _layer(w: Any, x: Array, h: Array, c: Array, device: str) -> tuple[tuple[Array, Array], Array]:
     def step(state: tuple[Array, Array], projected: Array) -> tuple[tuple[Array, Array], Array]:
         h, c = state
-        z = (projected + h @ w.weight_hh).reshape(len(h), 4, -1)
+        z = (projected + _product(h, w.weight_hh, device)).reshape(len(h), 4, -1)
         if w.layer_norm:
             z = _normalise(z, w.gate_gain.reshape(4, -1), w.gate_shift.reshape(4, -1))
         c = jax.nn.sigmoid(z[:, 1]) * c + jax.nn.sigmoid(z[:, 0]) * jnp.tanh(z[:, 2])
@@ -33,7 +41,7 @@ def _layer(w: Any, x: Array, h: Array, c: Array, unroll: int) -> tuple[tuple[Arr
         )
         return (h, c), h
 
-    return jax.lax.scan(step, (h, c), x @ w.weight_ih + w.total_bias(), unroll=unroll)
+    return jax.lax.scan(step, (h, c), x @ w.weight_ih + w.total_bias(), unroll=UNROLL[device])
 
 
 def prepare(
@@ -43,12 +51,12 @@ def prepare(
         raise UnsupportedError("this JAX has no CUDA support; install jax[cuda13]")
     tf32 = x.is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32"
     jax.config.update("jax_default_matmul_precision", "tensorfloat32" if tf32 else "float32")
-    unroll = UNROLL[x.device.type]
+    device = x.device.type
 
     def stack(x: Array, weights: list[Weights], h: Array, c: Array) -> tuple[Array, tuple[Array, Array]]:
         last = []
         for n, layer in enumerate(weights):
-            state, x = _layer(layer, x, h[n], c[n], unroll)
+            state, x = _layer(layer, x, h[n], c[n], device)
             last.append(state)
         return x, (jnp.stack([h for h, _ in last]), jnp.stack([c for _, c in last]))
 

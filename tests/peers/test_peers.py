@@ -21,12 +21,18 @@ def case(peer, layer_norm, mode):
 
 
 @pytest.mark.parametrize(
-    ("peer", "layer_norm", "mode"),
-    [("jax", True, "train"), ("jax", False, "infer"), ("onnxruntime", False, "infer")],
+    "work",
+    [
+        case("jax", True, "train"),
+        case("jax", False, "infer"),
+        Case("jax", True, "train", 6, 1, 5, 72, 1, "float32"),  # a lone row is multiplied twice
+        case("onnxruntime", False, "infer"),
+    ],
+    ids=str,
 )
-def test_a_stack_matches_float64(worker, tmp_path, peer, layer_norm, mode):
-    torch.save(parity.reference(case(peer, layer_norm, mode), "cpu", 0), tmp_path / "reference.pt")
-    worker.call(STEPS + "start", case(peer, layer_norm, mode), "cpu", 0, timeout=120)
+def test_a_stack_matches_float64(worker, tmp_path, work):
+    torch.save(parity.reference(work, "cpu", 0), tmp_path / "reference.pt")
+    worker.call(STEPS + "start", work, "cpu", 0, timeout=120)
     error, _, problem = worker.call(STEPS + "check", tmp_path / "reference.pt", timeout=60)
     assert problem is None
     assert 0 < error < 1e-5

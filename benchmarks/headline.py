@@ -1,6 +1,6 @@
 """Draws the README's figure from a `peers` run on a CPU.
 
-python benchmarks/headline.py results/zen5-2-cores-peers > docs/headline.svg
+python benchmarks/headline.py results/zen3-2-cores-peers > docs/headline.svg
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Times what users call, on a usual input and on one ten times as large.
 
-    python benchmarks/interfaces.py results/zen5-2-cores
+    python benchmarks/interfaces.py results/zen3-2-cores
 
 The folder is that of a `quick` run. It is only read.
 """

@@ -34,7 +34,7 @@ def draw(run: Run) -> str:
         fills = [(figures.colour(backend), 1 if layer_norm else 0.45) for backend, layer_norm in NAMES]
         bars = axes.barh(list(NAMES.values()), speeds, 0.72, color=fills)
         axes.bar_label(bars, list(map(words.times, speeds)), padding=2)
-        axes.set_title(str(group.shape), size=9)
+        axes.set_title(str(group.shape), size=9, loc="left")
         axes.set(xticks=[], frame_on=False, xmargin=0.35)
         axes.grid(False)
     panels[0].invert_yaxis()
